@@ -1,0 +1,1 @@
+"""The description of a chip: its keys, presets and technology tables."""

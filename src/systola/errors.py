@@ -1,0 +1,28 @@
+"""The one exception that bad input raises, and help for wording it."""
+
+from collections.abc import Iterable
+
+MAX_COUNT = 2**63 - 1
+
+
+class SystolaError(ValueError):
+    """Bad input. The message says where, why and how to fix it."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return the fix for a misspelt `word`: the nearest choice, or else all of them."""
+    from difflib import get_close_matches
+
+    known = list(choices)
+    if nearest := get_close_matches(word.lower(), known, n=1):
+        return f"did you mean {nearest[0]}?"
+    return f"choose from {', '.join(known)}"
+
+
+def check_count(count: int, where: str, unit: str) -> None:
+    """Refuse a count that result files and compiled code could not hold."""
+    if count > MAX_COUNT:
+        raise SystolaError(
+            f"{where}: at least 2^{count.bit_length() - 1} {unit} do not fit a signed 64-bit "
+            "count; use a smaller shape or batch"
+        )

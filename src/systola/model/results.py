@@ -1,0 +1,134 @@
+"""What every level answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from systola.config import NPUConfig
+from systola.model.area import Area
+from systola.workload.layers import OpCount
+
+Level = Literal["roofline", "textbook", "analytical"]
+Objective = Literal["latency", "energy", "edp"]
+Bound = Literal[
+    "compute",
+    "array shape",
+    "weight loading",
+    "SRAM port",
+    "DRAM bandwidth",
+    "DRAM latency",
+    "vector unit",
+    "dispatch",
+]
+Buffering = Literal["streamed", "panel", "whole", "resident"]
+
+
+@dataclass(frozen=True, slots=True)
+class Energy:
+    """Energy by component. The parts add up to `energy_pj`."""
+
+    mac_pj: float = 0.0
+    register_pj: float = 0.0
+    accumulator_pj: float = 0.0
+    sram_pj: float = 0.0
+    dram_pj: float = 0.0
+    vector_pj: float = 0.0
+    static_pj: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Mapping:
+    """How a product is cut into steps, and where its operands wait between them."""
+
+    tile_m: int
+    tile_k: int
+    tile_n: int
+    tile_count: int
+    order: Literal["mnk", "nmk"]
+    """The tile loops, outermost first."""
+    a: Buffering
+    b: Buffering
+    c: Buffering
+    steps: int
+    buffer_bytes: int
+    """The SRAM that its buffers take, in whole banks if there are several."""
+
+
+@dataclass(frozen=True, slots=True)
+class VectorMapping:
+    """A vector layer is cut into equal steps."""
+
+    a: Buffering
+    b: Buffering
+    c: Buffering
+    steps: int
+    buffer_bytes: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Figures:
+    """The fields that a layer and a whole run have in common."""
+
+    macs: int
+    executed_macs: int
+    cycles: int
+    latency_s: float
+    ideal_cycles: int
+    energy_pj: float
+    dram_read_bytes: int
+    dram_write_bytes: int
+    pe_utilization: float
+    peak_fraction: float
+    dispatch_cycles: int
+    """The part of `cycles` that the host takes to start the work."""
+    energy: Energy
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LayerResult(Figures):
+    """One layer's figures. A vector layer has m = k = n = 0."""
+
+    name: str
+    kind: str
+    m: int
+    k: int
+    n: int
+    count: int
+    bound: Bound
+    mapping: Mapping | VectorMapping | None
+    """None at the levels that search no mapping."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Totals(Figures):
+    area_mm2: float
+    area: Area
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """A workload on a design."""
+
+    workload: str
+    batch: int
+    npu: NPUConfig
+    level: Level
+    objective: Objective
+    totals: Totals
+    layers: tuple[LayerResult, ...]
+    unmodelled: tuple[OpCount, ...]
+    notes: tuple[str, ...]
+    """The assumptions of the reader and of the level that a user should know."""
+
+
+@dataclass(frozen=True, slots=True)
+class Doubling:
+    """What one doubling would bring, found by evaluating it. Ratios are new against old."""
+
+    what: Literal["array", "SRAM", "bandwidth", "batch"]
+    change: str
+    """The options that try it, such as `--set sram.size_kib=512`."""
+    speedup: float
+    """In work done a second, so that a larger batch compares fairly."""
+    energy_ratio: float
+    """For the same work."""
+    area_ratio: float

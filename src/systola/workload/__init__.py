@@ -1,0 +1,1 @@
+"""Networks as lists of layers, and the readers that make them."""

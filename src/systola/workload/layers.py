@@ -1,0 +1,126 @@
+"""The records that every reader produces and every level consumes."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Literal
+
+Role = Literal["activation", "weight", "kv"]
+
+HOST = -1
+"""The source of whatever no layer computes, such as a network's input. It is always in DRAM."""
+
+
+@dataclass(frozen=True, slots=True)
+class Operand:
+    """Where a layer's input comes from. The design gives each role its number type."""
+
+    role: Role = "activation"
+    sources: tuple[int, ...] = (HOST,)
+    """The indices of the earlier layers that wrote it: several after a concatenation."""
+
+
+WEIGHTS = Operand("weight")
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    """One spatial axis of a convolution. Output i reads i·stride + tap·dilation − padding."""
+
+    inputs: int
+    outputs: int
+    kernel: int = 1
+    stride: int = 1
+    dilation: int = 1
+    padding: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Product:
+    """C[m, n] = A[m, k] · B[k, n], `count` times over, each time with its own A and B.
+
+    A convolution has one to three `axes`, outermost first. Its m is images × output positions,
+    its k is input channels of a group × kernel taps, and its count is its groups.
+    """
+
+    name: str
+    kind: str
+    m: int
+    k: int
+    n: int
+    count: int = 1
+    a: Operand = Operand()
+    b: Operand = WEIGHTS
+    axes: tuple[Axis, ...] = ()
+    bias: bool = False
+    """Whether a value for each of the n × count columns is added to the sums."""
+    fused: tuple[str, ...] = ()
+    """Element-wise operations, such as `relu`, that results pass through on their way out."""
+    full_width: bool = False
+    """Whether results are stored as the accumulator holds them, not requantised."""
+
+    @property
+    def macs(self) -> int:
+        return self.m * self.k * self.n * self.count
+
+    @property
+    def results(self) -> int:
+        return self.m * self.n * self.count
+
+    @property
+    def taps(self) -> int:
+        return prod(axis.kernel for axis in self.axes)
+
+    @property
+    def images(self) -> int:
+        return self.m // prod(axis.outputs for axis in self.axes)
+
+
+@dataclass(frozen=True, slots=True)
+class VectorLayer:
+    """Work for the vector unit alone: pooling, softmax, a norm, the sum of two tensors."""
+
+    name: str
+    kind: str
+    operations: int
+    """Lane operations in all: one for each result of an add, one for each tap of a pool."""
+    results: int
+    a_elements: int
+    b_elements: int = 0
+    a: Operand = Operand()
+    b: Operand = WEIGHTS
+    fused: tuple[str, ...] = ()
+
+    @property
+    def macs(self) -> int:
+        return 0
+
+
+Layer = Product | VectorLayer
+
+
+@dataclass(frozen=True, slots=True)
+class OpCount:
+    op: str
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """Layers in the order in which they run."""
+
+    name: str
+    layers: tuple[Layer, ...]
+    outputs: frozenset[int] = frozenset()
+    """Layers whose results the host reads, besides those that no other layer reads."""
+    parameters: int = 0
+    batch: int = 1
+    unmodelled: tuple[OpCount, ...] = ()
+    """Operators that take time on a real chip and are missing from the figures."""
+    free: tuple[OpCount, ...] = ()
+    """Operators that cost nothing at run time: views, constants, arithmetic on shapes."""
+    notes: tuple[str, ...] = ()
+    """How the reader took its input, where a user could expect otherwise."""
+
+    @property
+    def macs(self) -> int:
+        return sum(layer.macs for layer in self.layers)
