@@ -1,1 +1,56 @@
-"""The `systola` command."""
+"""The `systola` command.
+
+A command's module imports only typer at its top, so that `--help` and a typo answer at once.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from systola.cli import npu
+from systola.errors import SystolaError
+from systola.report.text import printable
+
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.add_typer(npu.app, name="npu")
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Cycles, energy, area and the bottleneck of a network on a systolic array.
+
+    Start with: systola run resnet50
+    """
+    if version:
+        from importlib import metadata
+
+        typer.echo(f"systola {metadata.version('systola')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status. Typer keeps Ctrl-C and a closed pipe quiet."""
+    try:
+        return app(arguments, prog_name="systola", standalone_mode=False) or 0
+    except SystolaError as error:
+        message = str(error)
+    except typer.TyperException as error:
+        message = usage_message(error)
+    lines = (printable(line) for line in message.split("\n"))
+    sys.stderr.write("systola: " + "\n".join(lines) + "\n")
+    return BAD_INPUT
+
+
+def usage_message(error: typer.TyperException) -> str:
+    context = getattr(error, "ctx", None)
+    command = context.command_path if context else "systola"
+    return f"{error.format_message().rstrip('.')}; see `{command} --help`"

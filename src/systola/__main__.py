@@ -1,0 +1,5 @@
+"""`python -m systola`."""
+
+from systola.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,85 @@
+"""The options that several commands take, and what they do with them."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from systola.errors import SystolaError
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from systola.config import NPUConfig
+    from systola.workload.layers import Workload
+
+DEFAULT_NPU = "reference"
+PAGE_COLUMNS = 100
+WORKLOAD_HELP = "MxKxN, a built-in name such as resnet50, an .onnx file or a SCALE-Sim .csv."
+
+NpuOption = Annotated[
+    str, typer.Option("--npu", metavar="NAME_OR_FILE", help="A preset or a design file.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change one key of the design; repeatable."),
+]
+BatchOption = Annotated[
+    int | None, typer.Option("--batch", metavar="N", help="Batch size.  [default: 1]")
+]
+DimOption = Annotated[
+    list[str] | None,
+    typer.Option("--dim", metavar="NAME=N", help="Size a symbolic dimension; repeatable."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object, nothing else.")]
+OutOption = Annotated[
+    Path | None, typer.Option("--out", metavar="FILE", help="Write the table as .csv or .parquet.")
+]
+AllOption = Annotated[bool, typer.Option("--all", help="List every layer, in running order.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace an existing file.")]
+
+
+def assignments(option: str, texts: list[str] | None, example: str) -> dict[str, str]:
+    """Split each `KEY=VALUE`, in the order given. The last value of a key wins."""
+    values: dict[str, str] = {}
+    for text in texts or ():
+        key, _, value = (part.strip() for part in text.partition("="))
+        if not key or not value:
+            raise SystolaError(f"{option} {text}: needs a name and a value, as in {example}")
+        values.pop(key, None)
+        values[key] = value
+    return values
+
+
+def load_config(npu: str, settings: list[str] | None) -> "NPUConfig":
+    from systola.config import NPUConfig
+
+    return NPUConfig.load(npu, assignments("--set", settings, "array.rows=32"))
+
+
+def read_workload(source: str, batch: int | None, dims: list[str] | None) -> "Workload":
+    from systola.workload import load_workload
+
+    sizes = {}
+    for name, value in assignments("--dim", dims, "sequence=128").items():
+        try:
+            sizes[name] = int(value)
+        except ValueError:
+            raise SystolaError(
+                f"--dim {name}={value}: not a whole number; write it as in {name}=128"
+            ) from None
+    return load_workload(source, batch=batch, dims=sizes or None)
+
+
+def print_json(document: object) -> None:
+    typer.echo(json.dumps(document, indent=2, allow_nan=False))
+
+
+def show(renderable: "RenderableType") -> None:
+    """Print at most a page wide. Strings are plain text: style with `rich.text.Text`."""
+    from rich.console import Console
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = min(console.width, PAGE_COLUMNS) if console.is_terminal else PAGE_COLUMNS
+    console.print(renderable)

@@ -1,0 +1,63 @@
+"""Users' text, and quantities, as a terminal shows them."""
+
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would otherwise obey."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def figure(value: float) -> str:
+    """Return three significant digits, or all the digits before the point."""
+    rounded = float(f"{value:.3g}")
+    if rounded >= 1e15 or 0 < rounded < 1e-3:
+        return f"{value:.2e}"
+    if rounded >= 100 or rounded == 0:
+        return f"{value:,.0f}"
+    return f"{value:#.3g}"
+
+
+def scaled(value: float, units: Sequence[str]) -> str:
+    """Return `value`, given in the first of `units`, in the one that suits; each is 1000× more."""
+    step = 0
+    while value >= 999.5 and step < len(units) - 1:
+        value /= 1000
+        step += 1
+    digits = str(value) if isinstance(value, int) else figure(value)
+    return f"{digits} {units[step]}".rstrip()
+
+
+def count(value: float) -> str:
+    return scaled(value, ("", "k", "M", "G", "T", "P", "E"))
+
+
+def duration(time_s: float) -> str:
+    return scaled(time_s * 1e9, ("ns", "µs", "ms", "s"))
+
+
+def energy(energy_pj: float) -> str:
+    return scaled(energy_pj, ("pJ", "nJ", "µJ", "mJ", "J", "kJ", "MJ"))
+
+
+def power(power_w: float) -> str:
+    return scaled(power_w * 1e6, ("µW", "mW", "W", "kW"))
+
+
+def size(size_bytes: float) -> str:
+    return scaled(size_bytes, ("B", "kB", "MB", "GB", "TB", "PB", "EB"))
+
+
+def percent(fraction: float) -> str:
+    """Round to whole percent, but never to none or all when that is untrue."""
+    if 0 < fraction < 0.001:
+        return "<0.1%"
+    if 0 < fraction < 0.0995 or 0.995 <= fraction < 1 - 1e-9:
+        return f"{min(fraction, 0.999):.1%}"
+    return f"{fraction:.0%}"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
