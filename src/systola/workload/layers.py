@@ -74,6 +74,12 @@ class Product:
     def images(self) -> int:
         return self.m // prod(axis.outputs for axis in self.axes)
 
+    @property
+    def input_elements(self) -> int:
+        """The size of A as it is stored: for a convolution, before unrolling."""
+        positions = prod(axis.inputs for axis in self.axes)
+        return self.images * positions * (self.k // self.taps) * self.count
+
 
 @dataclass(frozen=True, slots=True)
 class VectorLayer:

@@ -1,0 +1,32 @@
+"""Running a workload on several inputs at once."""
+
+from dataclasses import replace
+
+from systola.workload.layers import Layer, Operand, VectorLayer, Workload
+from systola.workload.sizes import check_counts, check_size
+
+
+def with_batch(workload: Workload, factor: int) -> Workload:
+    """Return `workload` for `factor` times as many inputs, which share its weights."""
+    factor = check_size(factor, "the batch")
+    layers = tuple(_batched(layer, factor) for layer in workload.layers)
+    return check_counts(replace(workload, layers=layers, batch=workload.batch * factor))
+
+
+def _batched(layer: Layer, factor: int) -> Layer:
+    def growth(operand: Operand) -> int:
+        return 1 if operand.role == "weight" else factor
+
+    if isinstance(layer, VectorLayer):
+        return replace(
+            layer,
+            operations=layer.operations * factor,
+            results=layer.results * factor,
+            a_elements=layer.a_elements * growth(layer.a),
+            b_elements=layer.b_elements * growth(layer.b),
+        )
+    if layer.b.role == "weight":
+        return replace(layer, m=layer.m * factor)
+    if layer.a.role == "weight":
+        return replace(layer, n=layer.n * factor)
+    return replace(layer, count=layer.count * factor)

@@ -1,0 +1,58 @@
+"""From what a user types to a workload."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from systola.errors import SystolaError, suggest
+from systola.workload.batch import with_batch
+from systola.workload.layers import Workload
+from systola.workload.networks import NETWORKS
+from systola.workload.products import PRODUCTS, product
+from systola.workload.sizes import check_size, parse_size, quote
+
+TOPOLOGY_SUFFIXES = (".csv", ".tsv")
+FORMS = "a workload is MxKxN, a built-in name, an .onnx file or a SCALE-Sim topology .csv"
+
+
+def load_workload(
+    source: str | Path, *, batch: int | None = None, dims: Mapping[str, int] | None = None
+) -> Workload:
+    """Return the workload that `source` names: `MxKxN`, a built-in name, or a model file.
+
+    `dims` gives sizes to the symbolic dimensions of an ONNX model.
+    """
+    batch = None if batch is None else check_size(batch, "the batch")
+    dims = {name: check_size(size, f"--dim {name}") for name, size in (dims or {}).items()}
+    path = Path(source)
+    workload = _built_in(str(source).strip(), path)
+    if dims:
+        raise SystolaError(
+            f"{workload.name} has no symbolic dimensions; leave out --dim {next(iter(dims))}"
+        )
+    return with_batch(workload, batch or 1)
+
+
+def _built_in(text: str, path: Path) -> Workload:
+    name = text.lower()
+    if name in NETWORKS:
+        return NETWORKS[name]()
+    if name in PRODUCTS:
+        return replace(product(*PRODUCTS[name]), name=name)
+    sizes = [size.strip() for size in re.split("[x×]", name)]
+    if len(sizes) > 1 and any(size.lstrip("-").isdecimal() for size in sizes):
+        if len(sizes) != 3:
+            raise SystolaError(
+                f"{quote(text)} has {len(sizes)} sizes; give three, as in 256x4096x4096"
+            )
+        m, k, n = (
+            parse_size(size, f"{quote(text)}: {axis}")
+            for axis, size in zip("MKN", sizes, strict=True)
+        )
+        return product(m, k, n)
+    if path.suffix or len(path.parts) > 1:
+        raise SystolaError(f"{quote(path.name)}: not a kind of file that systola reads; {FORMS}")
+    raise SystolaError(
+        f"unknown workload {quote(text)}: {FORMS}; {suggest(name, [*NETWORKS, *PRODUCTS])}"
+    )

@@ -1,0 +1,184 @@
+"""Built-in networks, generated from their published architectures.
+
+Parameters are counted as in training, so a batch norm has a gain and a bias for each channel.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from systola.workload.layers import HOST, Axis, Layer, Operand, Product, VectorLayer, Workload
+from systola.workload.vector import OPERATIONS_PER_ELEMENT
+
+IMAGENET_CLASSES = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class _Tensor:
+    source: int
+    channels: int
+    height: int = 1
+    width: int = 1
+
+    @property
+    def elements(self) -> int:
+        return self.channels * self.height * self.width
+
+    @property
+    def operand(self) -> Operand:
+        return Operand(sources=(self.source,))
+
+
+IMAGE = _Tensor(HOST, 3, 224, 224)
+
+
+def _padded_axis(inputs: int, kernel: int, stride: int) -> Axis:
+    return Axis(inputs, (inputs - 1) // stride + 1, kernel, stride, padding=kernel // 2)
+
+
+@dataclass
+class _Network:
+    layers: list[Layer] = field(default_factory=list)
+    parameters: int = 0
+
+    def append(self, layer: Layer, channels: int, height: int = 1, width: int = 1) -> _Tensor:
+        self.layers.append(layer)
+        return _Tensor(len(self.layers) - 1, channels, height, width)
+
+    def conv(
+        self,
+        name: str,
+        x: _Tensor,
+        filters: int,
+        kernel: int = 1,
+        stride: int = 1,
+        *,
+        groups: int = 1,
+        fused: tuple[str, ...] = (),
+    ) -> _Tensor:
+        """Append a convolution with its batch norm folded in."""
+        rows, cols = _padded_axis(x.height, kernel, stride), _padded_axis(x.width, kernel, stride)
+        m, k, n = rows.outputs * cols.outputs, x.channels // groups * kernel**2, filters // groups
+        self.parameters += (k + 2) * filters
+        kind = "depthwise" if groups > 1 else "conv"
+        layer = Product(
+            name, kind, m, k, n, groups, x.operand, axes=(rows, cols), bias=True, fused=fused
+        )
+        return self.append(layer, filters, rows.outputs, cols.outputs)
+
+    def linear(self, name: str, x: _Tensor, n: int, fused: tuple[str, ...] = ()) -> _Tensor:
+        self.parameters += (x.channels + 1) * n
+        layer = Product(name, "gemm", x.height, x.channels, n, a=x.operand, bias=True, fused=fused)
+        return self.append(layer, n, x.height)
+
+    def add(self, name: str, x: _Tensor, y: _Tensor, fused: tuple[str, ...] = ()) -> _Tensor:
+        size = x.elements
+        layer = VectorLayer(name, "add", size, size, size, size, x.operand, y.operand, fused)
+        return self.append(layer, x.channels, x.height, x.width)
+
+    def pool(self, kind: str, x: _Tensor, kernel: int, side: int) -> _Tensor:
+        results = x.channels * side**2
+        layer = VectorLayer(kind, kind, results * kernel**2, results, x.elements, a=x.operand)
+        return self.append(layer, x.channels, side, side)
+
+    def normalise(self, name: str, kind: str, x: _Tensor, parameters: int = 0) -> _Tensor:
+        self.parameters += parameters
+        size = x.elements
+        operations = OPERATIONS_PER_ELEMENT[kind] * size
+        layer = VectorLayer(name, kind, operations, size, size, parameters, x.operand)
+        return self.append(layer, x.channels, x.height, x.width)
+
+    def classify(self, x: _Tensor) -> None:
+        self.linear("fc", self.pool("avgpool", x, x.height, 1), IMAGENET_CLASSES)
+
+    def workload(self, name: str) -> Workload:
+        return Workload(name, tuple(self.layers), parameters=self.parameters)
+
+
+def _resnet(name: str, depths: tuple[int, ...], *, bottleneck: bool) -> Workload:
+    """He et al. 2015, table 1. A bottleneck strides in its 3×3 convolution, as in v1.5."""
+    net, relu = _Network(), ("relu",)
+    x = net.conv("conv1", IMAGE, 64, 7, 2, fused=relu)
+    x = net.pool("maxpool", x, 3, x.height // 2)
+    for stage, depth in enumerate(depths):
+        width = 64 << stage
+        for index in range(depth):
+            block = f"layer{stage + 1}.{index}"
+            stride = 2 if stage > 0 and index == 0 else 1
+            if bottleneck:
+                y = net.conv(f"{block}.conv1", x, width, fused=relu)
+                y = net.conv(f"{block}.conv2", y, width, 3, stride, fused=relu)
+                y = net.conv(f"{block}.conv3", y, 4 * width)
+            else:
+                y = net.conv(f"{block}.conv1", x, width, 3, stride, fused=relu)
+                y = net.conv(f"{block}.conv2", y, width, 3)
+            if x.channels != y.channels:
+                x = net.conv(f"{block}.downsample", x, y.channels, 1, stride)
+            x = net.add(f"{block}.add", y, x, relu)
+    net.classify(x)
+    return net.workload(name)
+
+
+def _mobilenet_v2() -> Workload:
+    """Sandler et al. 2018, table 2."""
+    stages = (  # expansion, channels, blocks, stride
+        (1, 16, 1, 1),
+        (6, 24, 2, 2),
+        (6, 32, 3, 2),
+        (6, 64, 4, 2),
+        (6, 96, 3, 1),
+        (6, 160, 3, 2),
+        (6, 320, 1, 1),
+    )
+    net, relu6 = _Network(), ("relu6",)
+    x = net.conv("conv1", IMAGE, 32, 3, 2, fused=relu6)
+    for stage, (expansion, channels, depth, first_stride) in enumerate(stages):
+        for index in range(depth):
+            block = f"stage{stage + 1}.{index}"
+            stride, wide = first_stride if index == 0 else 1, x.channels * expansion
+            y = net.conv(f"{block}.expand", x, wide, fused=relu6) if expansion > 1 else x
+            y = net.conv(f"{block}.depthwise", y, wide, 3, stride, groups=wide, fused=relu6)
+            y = net.conv(f"{block}.project", y, channels)
+            x = net.add(f"{block}.add", y, x) if index > 0 else y
+    net.classify(net.conv("conv2", x, 1280, fused=relu6))
+    return net.workload("mobilenet-v2")
+
+
+def _bert_base() -> Workload:
+    """Devlin et al. 2018, on 128 tokens, from the embeddings to the pooler."""
+    tokens, hidden, heads, depth = 128, 768, 12, 12
+    words, positions, segments = 30522, 512, 2
+    head, size = hidden // heads, tokens * hidden
+    net = _Network(parameters=(words + positions + segments) * hidden)
+
+    def norm(name: str, x: _Tensor) -> _Tensor:
+        return net.normalise(name, "layernorm", x, 2 * hidden)
+
+    # The words' rows depend on the input, so unlike the other tables' they grow with the batch.
+    lookup = VectorLayer("embed", "embedding", 2 * size, size, size, (tokens + segments) * hidden)
+    x = norm("embed.norm", net.append(lookup, hidden, tokens))
+    for index in range(depth):
+        block = f"layer{index}"
+        query, key, value = (
+            net.linear(f"{block}.{name}", x, hidden).operand for name in ("query", "key", "value")
+        )
+        scores = Product(
+            f"{block}.scores", "gemm", tokens, head, tokens, heads, query, key, fused=("mul",)
+        )
+        y = net.normalise(f"{block}.softmax", "softmax", net.append(scores, heads, tokens, tokens))
+        context = Product(f"{block}.context", "gemm", tokens, tokens, head, heads, y.operand, value)
+        y = net.linear(f"{block}.output", net.append(context, hidden, tokens), hidden)
+        x = norm(f"{block}.norm1", net.add(f"{block}.add1", y, x))
+        y = net.linear(f"{block}.ffn_up", x, 4 * hidden, ("gelu",))
+        y = net.linear(f"{block}.ffn_down", y, hidden)
+        x = norm(f"{block}.norm2", net.add(f"{block}.add2", y, x))
+    net.linear("pooler", _Tensor(x.source, hidden), hidden, ("tanh",))
+    return Workload("bert-base", tuple(net.layers), frozenset({x.source}), net.parameters)
+
+
+NETWORKS: dict[str, Callable[[], Workload]] = {
+    "resnet18": partial(_resnet, "resnet18", (2, 2, 2, 2), bottleneck=False),
+    "resnet50": partial(_resnet, "resnet50", (3, 4, 6, 3), bottleneck=True),
+    "mobilenet-v2": _mobilenet_v2,
+    "bert-base": _bert_base,
+}
