@@ -1,0 +1,209 @@
+"""NPUConfig: the one description of a chip that every level reads."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from systola.config.records import NotBool, Record, build, dotted_keys, flatten, quote, unique
+from systola.config.sections import Accumulator, Array, Dram, Process, Sram, Vector, tidy
+from systola.config.sources import NODES, PRESETS, blame, locate, read_toml
+from systola.dtypes import BITS, Dtype, OperandDtype, is_integer
+from systola.errors import SystolaError
+
+FORMAT = 1
+SHAPE = r"\s*(\d+)\s*[xX×]\s*(\d+)\s*"
+
+
+def _one_line(text: str) -> str:
+    """Keep text safe to show in a terminal or a comment."""
+    line = " ".join(text.split())
+    if not line.isprintable() and any(unicodedata.category(c) in ("Cc", "Cs") for c in line):
+        raise ValueError("holds a control character; use plain text")
+    return line
+
+
+Line = Annotated[str, Field(max_length=1000, coerce_numbers_to_str=True), AfterValidator(_one_line)]
+
+
+class NPUConfig(Record):
+    """A chip. The sections hold keys as given; the properties fill in the derived defaults."""
+
+    format: Annotated[int, Field(ge=1, le=FORMAT), NotBool] = FORMAT
+    name: Line = "reference"
+    target_workload: Line = "batched inference"
+    defining_feature: Line = "INT8 with 16 MiB of SRAM and a 16×16 array"
+    clock_ghz: Annotated[float, Field(ge=0.001, le=100), NotBool] = 1.0
+    dispatch_us: Annotated[float, Field(ge=0, le=1e7), NotBool] = 0.0
+    array: Array = Field(default_factory=Array)
+    sram: Sram = Field(default_factory=Sram)
+    accumulator: Accumulator = Field(default_factory=Accumulator)
+    vector: Vector = Field(default_factory=Vector)
+    dram: Dram = Field(default_factory=Dram)
+    technology: Process = Field(default_factory=Process)
+
+    @classmethod
+    def load(
+        cls,
+        name_or_path: str | os.PathLike[str] | Mapping[str, object] = "reference",
+        overrides: Mapping[str, object] | None = None,
+    ) -> Self:
+        """Read a preset, a TOML file or the result of `resolved`, then apply `overrides`."""
+        if isinstance(name_or_path, Mapping):
+            config = build(cls, None, unique(_settings(name_or_path)))
+        else:
+            config = cls._read(locate(os.fspath(name_or_path), PRESETS, "preset"))
+        return config.replace(overrides) if overrides else config
+
+    def replace(self, changes: Mapping[str, object]) -> Self:
+        """Return a copy with dotted keys changed. None or "auto" derives a key again."""
+        return build(type(self), self, dict(_settings(changes)))
+
+    def resolved(self) -> dict[str, Any]:
+        """Return every key by section, with the derived defaults filled in, ready for JSON."""
+        keys = self.model_dump()
+        keys["array"] |= {
+            "weight_dtype": self.weight_dtype,
+            "kv_dtype": self.kv_dtype,
+            "acc_dtype": self.acc_dtype,
+        }
+        keys["sram"]["size_kib"] = self.sram.size_kib
+        keys["accumulator"]["size_kib"] = tidy(self.accumulator_bytes / 1024)
+        keys["vector"]["lanes"] = self.vector_lanes
+        return keys
+
+    @property
+    def activation_dtype(self) -> OperandDtype:
+        return self.array.dtype
+
+    @property
+    def weight_dtype(self) -> OperandDtype:
+        return self.array.weight_dtype or self.array.dtype
+
+    @property
+    def kv_dtype(self) -> OperandDtype:
+        """How a KV cache is stored. It may be of either kind: only its width is modelled."""
+        return self.array.kv_dtype or self.array.dtype
+
+    @property
+    def acc_dtype(self) -> Dtype:
+        if self.array.acc_dtype:
+            return self.array.acc_dtype
+        if not is_integer(self.activation_dtype):
+            return "fp32"
+        return "int48" if "int16" in (self.activation_dtype, self.weight_dtype) else "int32"
+
+    @property
+    def vector_lanes(self) -> int:
+        return self.vector.lanes or self.array.cols
+
+    @property
+    def pes(self) -> int:
+        return self.array.rows * self.array.cols * self.array.count
+
+    @property
+    def accumulator_rows(self) -> int:
+        """Rows of `cols` sums in one half of one array's accumulator."""
+        if self.accumulator.size_kib is None:
+            return max(512, 8 * self.array.rows)
+        return self.accumulator_bytes * 8 // self._accumulator_bits_per_row
+
+    @property
+    def accumulator_bytes(self) -> int:
+        """The total over both halves and all arrays."""
+        if self.accumulator.size_kib is None:
+            return self.accumulator_rows * self._accumulator_bits_per_row // 8
+        return int(self.accumulator.size_kib * 1024)
+
+    @property
+    def _accumulator_bits_per_row(self) -> int:
+        return 2 * self.array.count * self.array.cols * BITS[self.acc_dtype]
+
+    @property
+    def sram_bytes(self) -> int:
+        return int(self.sram.size_kib * 1024)
+
+    @property
+    def word_bytes(self) -> int:
+        """The wider of the array's two edges, rounded up to a power of two."""
+        row_bits, col_bits = BITS[self.activation_dtype], BITS[self.weight_dtype]
+        if self.array.dataflow == "is":
+            row_bits, col_bits = col_bits, row_bits
+        edge_bits = max(self.array.rows * row_bits, self.array.cols * col_bits)
+        return 1 << ((edge_bits - 1) // 8).bit_length()
+
+    @property
+    def dram_bandwidth_gb_s(self) -> float:
+        """A bus with a clock of its own carries at most one word a tick."""
+        if self.dram.clock_mhz is None:
+            return self.dram.bandwidth_gb_s
+        return min(self.dram.bandwidth_gb_s, self.word_bytes * self.dram.clock_mhz / 1000)
+
+    @property
+    def peak_tops(self) -> float:
+        return 2 * self.pes * self.clock_ghz / 1000
+
+    @property
+    def ridge_ops_per_byte(self) -> float:
+        return 2 * self.pes * self.clock_ghz / self.dram_bandwidth_gb_s
+
+    @classmethod
+    def _read(cls, path: Path) -> Self:
+        content = read_toml(path)
+        with blame(path):
+            # The defaults' description is of `reference`, and would be untrue of this file.
+            untitled = {"name": path.stem, "target_workload": "", "defining_feature": ""}
+            settings = untitled | unique(_settings(content))
+            node = settings.get("technology.node")
+            if isinstance(node, str):
+                table = locate(node, NODES, "technology.node", relative_to=path.parent)
+                settings["technology.node"] = str(table)
+            return build(cls, None, settings)
+
+    @model_validator(mode="after")
+    def _check_types(self) -> Self:
+        dtype, weight, acc = self.activation_dtype, self.weight_dtype, self.acc_dtype
+        for key, other in (("weight_dtype", weight), ("acc_dtype", acc)):
+            if is_integer(other) != is_integer(dtype):
+                raise SystolaError(
+                    f"array.{key} = {other} and array.dtype = {dtype} mix integer and floating "
+                    f"point; make them the same kind, or set array.{key} to auto"
+                )
+        if BITS[acc] < max(BITS[dtype], BITS[weight]):
+            raise SystolaError(
+                f"array.acc_dtype = {acc} is narrower than its operands, {dtype} × {weight}; "
+                "widen it, or set it to auto"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_accumulator(self) -> Self:
+        if self.accumulator_rows < 1:
+            least_kib = tidy(self._accumulator_bits_per_row / 8192)
+            raise SystolaError(
+                f"accumulator.size_kib = {self.accumulator.size_kib} cannot hold one row of sums "
+                f"in each half for each array; use at least {least_kib}, or auto"
+            )
+        return self
+
+
+def _settings(values: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+    """Yield `values` as dotted keys, with array.shape spelt out."""
+    # A newer file may have keys unknown here, so its format is the first thing to report.
+    for key, value in values.items():
+        if str(key).lower() == "format" and isinstance(value, int) and value > FORMAT:
+            raise SystolaError(
+                f"format = {quote(value)} is newer than this systola, which reads format {FORMAT}; "
+                "upgrade systola"
+            )
+    for key, value in flatten(values, (*dotted_keys(NPUConfig), "array.shape")):
+        if key != "array.shape":
+            yield key, value
+        elif isinstance(value, str) and (shape := re.fullmatch(SHAPE, value)):
+            yield from zip(("array.rows", "array.cols"), shape.groups(), strict=True)
+        else:
+            raise SystolaError(f"array.shape = {quote(value)}: must be ROWSxCOLS, such as 32x32")

@@ -1,0 +1,144 @@
+"""Frozen records filled from dotted keys, with messages that say what to fix."""
+
+import reprlib
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from systola.errors import SystolaError, suggest
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+RecordT = TypeVar("RecordT", bound=Record)
+
+
+def _refuse_bool(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+def _fold_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+NotBool = BeforeValidator(_refuse_bool)
+AnyCase = BeforeValidator(_fold_case)
+
+
+@cache
+def dotted_keys(record: type[Record]) -> tuple[str, ...]:
+    """Return the path of every value in `record`, such as `array.rows`."""
+    keys: list[str] = []
+    for name, field in record.model_fields.items():
+        section = field.annotation
+        if isinstance(section, type) and issubclass(section, Record):
+            keys += [f"{name}.{key}" for key in dotted_keys(section)]
+        else:
+            keys.append(name)
+    return tuple(keys)
+
+
+def flatten(
+    values: Mapping[str, object], keys: tuple[str, ...], section: str = ""
+) -> Iterator[tuple[str, object]]:
+    """Yield nested or dotted `values` under their proper spelling among `keys`."""
+    for name, value in values.items():
+        key = section + str(name).strip().lower().replace("-", "_")
+        if key in keys:
+            yield key, _plain(value)
+            continue
+        members = [known for known in keys if known.startswith(f"{key}.")]
+        if not members:
+            raise SystolaError(f"unknown key {quote(key)}; {_suggest_key(key, keys)}")
+        if not isinstance(value, Mapping):
+            raise SystolaError(f"{key} is a section, not a key; set one of {', '.join(members)}")
+        yield from flatten(value, keys, f"{key}.")
+
+
+def unique(pairs: Iterator[tuple[str, object]]) -> dict[str, object]:
+    """Collect a file's keys; two spellings of one key would make the file ambiguous."""
+    values: dict[str, object] = {}
+    for key, value in pairs:
+        if key in values:
+            raise SystolaError(f"{key} is given twice; keep one")
+        values[key] = value
+    return values
+
+
+def build(record: type[RecordT], base: Record | None, values: Mapping[str, object]) -> RecordT:
+    """Return `base` with the dotted `values` put in, checked as a whole."""
+    tree: dict[str, Any] = base.model_dump() if base else {}
+    for key, value in values.items():
+        *sections, name = key.split(".")
+        branch = tree
+        for section in sections:
+            branch = branch.setdefault(section, {})
+        branch[name] = value
+    try:
+        return record.model_validate(tree)
+    except ValidationError as error:
+        raise SystolaError(_explain(error.errors()[0])) from None
+
+
+def quote(value: object) -> str:
+    """Return a user's value for a message: short, and with control characters escaped."""
+    if isinstance(value, int) and value.bit_length() > 64:
+        return f"about 2^{value.bit_length() - 1}"
+    return repr(value[:80]) if isinstance(value, str) else reprlib.repr(value)
+
+
+def _plain(value: Any) -> object:
+    """Turn a NumPy scalar into Python's own, without importing NumPy."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def _suggest_key(key: str, keys: tuple[str, ...]) -> str:
+    section, _, name = key.rpartition(".")
+    names = {known: known.rpartition(".")[2] for known in keys}
+    same_name = [known for known in keys if names[known] == name]
+    without_unit = [known for known in keys if names[known].startswith(f"{name}_")]
+    misspelt = get_close_matches(name, names.values(), n=1, cutoff=0.7)
+    found = same_name or without_unit or [known for known in keys if names[known] in misspelt]
+    if found:
+        in_section = [known for known in found if known.rpartition(".")[0] == section]
+        return f"did you mean {' or '.join(in_section or found)}?"
+    sections = dict.fromkeys(known.partition(".")[0] for known in keys)
+    siblings = [known for known in keys if known.startswith(f"{section}.")]
+    return suggest(key, siblings or sections)
+
+
+def _explain(error: ErrorDetails) -> str:
+    key = ".".join(map(str, error["loc"]))
+    context = error.get("ctx", {})
+    match error["type"]:
+        case "missing":
+            return f"{key} is missing; add it"
+        case "value_error" if isinstance(context["error"], SystolaError):
+            return str(context["error"])
+        case "value_error":
+            cause = str(context["error"])
+        case "greater_than":
+            cause = f"must be above {context['gt']:g}"
+        case "greater_than_equal":
+            cause = f"must be at least {context['ge']:.12g}"
+        case "less_than_equal":
+            cause = f"must be at most {context['le']:.12g}"
+        case "literal_error":
+            cause = f"must be {context['expected']}"
+        case "int_parsing" | "int_type" | "int_from_float" | "int_parsing_size":
+            cause = "must be a whole number, written in digits without a unit"
+        case "float_parsing" | "float_type" | "finite_number":
+            cause = "must be a finite number, such as 16 or 0.5, without a unit"
+        case "bool_parsing" | "bool_type":
+            cause = "must be true or false"
+        case _:
+            cause = error["msg"].lower()
+    return f"{key} = {quote(error['input'])}: {cause}"

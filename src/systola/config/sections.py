@@ -1,0 +1,93 @@
+"""The sections of an NPU file, as written: None stands for a default derived from other keys."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+
+from systola.config.records import AnyCase, NotBool, Record
+from systola.config.sources import NODES, bundled, locate
+from systola.config.technology import DramKind, load_technology
+from systola.dtypes import Dtype, OperandDtype
+from systola.errors import SystolaError
+
+Dataflow = Literal["ws", "os", "is"]
+Overflow = Literal["saturate", "wrap"]
+
+
+def _unset_if_auto(value: object) -> object:
+    return None if isinstance(value, str) and value.strip().lower() in ("auto", "none") else value
+
+
+def tidy(number: float) -> float:
+    """Return a whole number as an int, so that it is written as people write it."""
+    return int(number) if number == int(number) else number
+
+
+Derivable = BeforeValidator(_unset_if_auto)
+Tidy = AfterValidator(tidy)
+Side = Annotated[int, Field(ge=1, le=4096), NotBool]
+Operand = Annotated[OperandDtype, AnyCase]
+
+
+class Array(Record):
+    rows: Side = 16
+    cols: Side = 16
+    dataflow: Annotated[Dataflow, AnyCase] = "ws"
+    dtype: Operand = "int8"
+    weight_dtype: Annotated[Operand | None, Derivable] = None
+    kv_dtype: Annotated[Operand | None, Derivable] = None
+    acc_dtype: Annotated[Dtype | None, AnyCase, Derivable] = None
+    count: Annotated[int, Field(ge=1, le=1024), NotBool] = 1
+    overlap: Annotated[bool, AnyCase] = True
+    overflow: Annotated[Overflow, AnyCase] = "saturate"
+
+
+class Sram(Record):
+    size_kib: Annotated[float, Field(ge=2**-10, le=2**24), NotBool, Tidy] = 16384
+    banks: Annotated[int, Field(ge=1, le=4096), NotBool] = 16
+    latency_cycles: Annotated[int, Field(ge=1, le=1000), NotBool] = 3
+
+    @field_validator("banks")
+    @classmethod
+    def _one_or_three(cls, banks: int) -> int:
+        if banks == 2:
+            raise ValueError(
+                "inputs, weights and results share one bank or each get their own; "
+                "use 1, or 3 and more"
+            )
+        return banks
+
+
+class Accumulator(Record):
+    # The limit is the size derived for the largest array.
+    size_kib: Annotated[
+        Annotated[float, Field(gt=0, le=2**31), NotBool, Tidy] | None, Derivable
+    ] = None
+
+
+class Vector(Record):
+    lanes: Annotated[Annotated[int, Field(ge=1, le=2**20), NotBool] | None, Derivable] = None
+
+
+class Dram(Record):
+    bandwidth_gb_s: Annotated[float, Field(ge=0.001, le=1e9), NotBool] = 16.0
+    latency_ns: Annotated[float, Field(ge=0, le=1e6), NotBool] = 100.0
+    kind: Annotated[DramKind, AnyCase] = "ddr4"
+    clock_mhz: Annotated[Annotated[float, Field(ge=1, le=1e5), NotBool] | None, Derivable] = None
+
+
+class Process(Record):
+    node: str = "45nm"
+
+    @field_validator("node")
+    @classmethod
+    def _has_table(cls, node: str) -> str:
+        if node in bundled(NODES):
+            return node
+        try:
+            path = locate(node, NODES, "technology node").absolute()
+            node = path.stem if path.parent == NODES else str(path)
+            load_technology(node)
+        except SystolaError as error:
+            raise SystolaError(f"technology.node: {error}") from None
+        return node

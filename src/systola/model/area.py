@@ -1,0 +1,98 @@
+"""The silicon that a design takes, by component."""
+
+import math
+from dataclasses import dataclass
+
+from systola.config import NPUConfig, Technology, load_technology
+from systola.config.technology import Logic
+from systola.dtypes import BITS, is_integer
+
+MM2_PER_UM2 = 1e-6
+LANE_REGISTERS = 4  # input, bias, scale and result; an estimate
+CLOCK_CROSSING_WORDS = 2 * 32  # one FIFO each way
+
+
+@dataclass(frozen=True)
+class Area:
+    array_mm2: float
+    accumulator_mm2: float
+    sram_mm2: float
+    vector_mm2: float
+    dram_interface_mm2: float
+    control_mm2: float
+
+    @property
+    def total_mm2(self) -> float:
+        return self.memory_mm2 + self.logic_mm2
+
+    @property
+    def memory_mm2(self) -> float:
+        return self.accumulator_mm2 + self.sram_mm2
+
+    @property
+    def logic_mm2(self) -> float:
+        return self.array_mm2 + self.vector_mm2 + self.dram_interface_mm2 + self.control_mm2
+
+
+def area(config: NPUConfig) -> Area:
+    table = load_technology(config.technology.node)
+    cells = table.area_um2
+    upsizing = math.pow(overclock(config, table), table.clock_area_exponent)
+    placed_mm2 = MM2_PER_UM2 * table.layout_factor * upsizing  # per µm² of cells
+    acc_bits, word_bits = BITS[config.acc_dtype], 8 * config.word_bytes
+    columns = config.array.cols * config.array.count
+
+    pe_um2 = mac_cost(config, table, cells) + _pe_register_bits(config) * cells.register_bit
+    lane_um2 = lane_cost(config, cells) + LANE_REGISTERS * acc_bits * cells.register_bit
+    sums_mm2 = _memory_mm2(table, config.accumulator_bytes, 2 * columns * acc_bits)
+    sram_mm2 = _memory_mm2(table, config.sram_bytes, config.sram.banks * word_bits)
+    bus_mm2 = config.dram_bandwidth_gb_s * table.dram_mm2_per_gb_s.of(config.dram.kind)
+    fifo_bits = CLOCK_CROSSING_WORDS * word_bits if config.dram.clock_mhz else 0
+    return Area(
+        array_mm2=config.pes * pe_um2 * placed_mm2,
+        accumulator_mm2=sums_mm2 * upsizing + columns * cells.add(config.acc_dtype) * placed_mm2,
+        sram_mm2=sram_mm2 * upsizing * sram_speed_factor(config, table),
+        vector_mm2=config.vector_lanes * lane_um2 * placed_mm2,
+        dram_interface_mm2=bus_mm2 + fifo_bits * cells.register_bit * placed_mm2,
+        control_mm2=table.control_mm2 * upsizing,
+    )
+
+
+def mac_cost(config: NPUConfig, table: Technology, logic: Logic) -> float:
+    """Return the cost of a PE's multiplier and adder, in the unit of `logic`."""
+    clamps = config.array.overflow == "saturate" and is_integer(config.acc_dtype)
+    adder = logic.add(config.acc_dtype) * (table.saturation_factor if clamps else 1)
+    return logic.multiply(config.activation_dtype, config.weight_dtype) + adder
+
+
+def lane_cost(config: NPUConfig, logic: Logic) -> float:
+    """Return the cost of scaling a sum and adding to it, in the unit of `logic`."""
+    acc = config.acc_dtype
+    return logic.multiply(acc, "int16" if is_integer(acc) else acc) + logic.add(acc)
+
+
+def overclock(config: NPUConfig, table: Technology) -> float:
+    """Return how many times the node's usual clock the design runs at, and 1 if it is slower."""
+    return max(1.0, config.clock_ghz / table.usual_clock_ghz)
+
+
+def sram_speed_factor(config: NPUConfig, table: Technology) -> float:
+    """Return the factor on SRAM area and energy for answering in fewer cycles than usual."""
+    speed = table.sram.usual_latency_cycles / config.sram.latency_cycles
+    return 1 + table.sram.speed_share * (speed - 1)
+
+
+def _pe_register_bits(config: NPUConfig) -> int:
+    bits = {
+        "is": BITS[config.activation_dtype],
+        "ws": BITS[config.weight_dtype],
+        "os": BITS[config.acc_dtype],
+    }
+    shadow_bits = bits[config.array.dataflow] if config.array.overlap else 0
+    return sum(bits.values()) + shadow_bits
+
+
+def _memory_mm2(table: Technology, size_bytes: int, port_bits: int) -> float:
+    """`port_bits` is summed over the banks: each has its own sense amplifiers and drivers."""
+    cells_mm2 = size_bytes / 2**20 * table.sram.mm2_per_mib
+    return cells_mm2 + port_bits * table.sram.bank_um2_per_word_bit * MM2_PER_UM2
