@@ -12,7 +12,7 @@ from systola.config.sources import NODES, blame, bundled, locate, read_toml
 from systola.dtypes import BITS, Dtype, is_integer
 from systola.errors import SystolaError
 
-DramKind = Literal["ddr3", "ddr4", "lpddr4", "lpddr5x", "gddr5", "gddr6", "hbm2", "hbm2e"]
+DramKind = Literal["ddr3", "ddr4", "lpddr4", "lpddr5", "lpddr5x", "gddr5", "gddr6", "hbm2", "hbm2e"]
 
 Figure = Annotated[float, Field(gt=0, le=1e9), NotBool]
 Share = Annotated[float, Field(gt=0, lt=1), NotBool]
@@ -72,6 +72,7 @@ class ByDramKind(Record):
     ddr3: Figure
     ddr4: Figure
     lpddr4: Figure
+    lpddr5: Figure
     lpddr5x: Figure
     gddr5: Figure
     gddr6: Figure

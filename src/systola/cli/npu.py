@@ -1,0 +1,82 @@
+"""`systola npu`: list, show and start designs."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from systola.cli import options
+from systola.cli.destinations import check_destination
+from systola.cli.options import DEFAULT_NPU, ForceOption, JsonOption, NpuOption, SetOption
+from systola.errors import SystolaError
+from systola.files import write_atomically
+
+DEFAULT_FILE = Path("npu.toml")
+
+app = typer.Typer(rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def overview(context: typer.Context) -> None:
+    """List the preset designs, show one, or start your own."""
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+@app.command("list")
+def list_presets(as_json: JsonOption = False) -> None:
+    """List the presets."""
+    from systola.config import NPUConfig, preset_names, preset_notes
+    from systola.report.design import design_document, design_list
+
+    configs = [NPUConfig.load(name) for name in preset_names()]
+    if as_json:
+        documents = [design_document(config, preset_notes(config.name)) for config in configs]
+        options.print_json({"presets": documents})
+    else:
+        options.show(design_list(configs))
+
+
+@app.command()
+def show(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME_OR_FILE]", help="The same as --npu.")
+    ] = None,
+    npu: NpuOption = DEFAULT_NPU,
+    settings: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show a design's peak TOPS, ridge point, block diagram and area."""
+    from systola.config import preset_notes
+    from systola.report.design import design_document, design_page
+
+    if name is not None and npu not in (name, DEFAULT_NPU):
+        raise SystolaError(f"{name} and --npu {npu} are two designs; give one")
+    source = npu if name is None else name
+    config, notes = options.load_config(source, settings), preset_notes(source)
+    if as_json:
+        options.print_json(design_document(config, notes))
+    else:
+        options.show(design_page(config, notes, settings or ()))
+
+
+@app.command()
+def new(
+    file: Annotated[
+        Path, typer.Argument(metavar="[FILE]", help="The file to write.")
+    ] = DEFAULT_FILE,
+    npu: NpuOption = DEFAULT_NPU,
+    settings: SetOption = None,
+    force: ForceOption = False,
+) -> None:
+    """Write a commented design file to edit, starting from --npu and --set."""
+    from systola.config.template import as_toml
+    from systola.report.text import printable
+
+    config = options.load_config(npu, settings)
+    path = file.with_suffix(".toml") if file.name.strip(".") and not file.suffix else file
+    check_destination("npu new", path, (".toml",), [config.technology.node])
+    with write_atomically(path, overwrite=force) as scratch:
+        scratch.write_text(as_toml(config, path.parent), encoding="utf-8")
+    typer.echo(printable(f"Wrote {path}. Edit it, then: systola npu show {shlex.quote(str(path))}"))

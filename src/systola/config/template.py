@@ -1,0 +1,62 @@
+"""A design written out as a commented NPU file."""
+
+import json
+from pathlib import Path
+from typing import get_args
+
+from systola.config.npu import NPUConfig
+from systola.config.records import dotted_keys, flatten
+from systola.config.sources import NODES, bundled
+from systola.config.technology import DramKind
+from systola.dtypes import OperandDtype
+
+HEADER = """\
+# An NPU design for systola. See it with `systola npu show FILE`, and use it with `--npu FILE`.
+# Any key may be left out. One that is commented out follows the others until you set it.
+"""
+COMMENT_COLUMN = 26
+BUS_CLOCK_EXAMPLE_MHZ = 250
+COMMENTS = {
+    "dispatch_us": "the host's cost to start a run",
+    "array.dataflow": "what stays in a PE: ws weights, os outputs, is inputs",
+    "array.dtype": f"activations: {', '.join(get_args(OperandDtype))}",
+    "array.weight_dtype": "follows dtype",
+    "array.kv_dtype": "how a KV cache is stored; follows dtype",
+    "array.acc_dtype": "sums: int32, int48 for int16 operands, or fp32",
+    "array.count": "arrays that share the SRAM and DRAM",
+    "array.overlap": "a shadow register in each PE hides the loading of a fold",
+    "array.overflow": "saturate or wrap",
+    "sram.banks": "1, or 3 and more",
+    "accumulator.size_kib": "both halves of all arrays; follows the array",
+    "vector.lanes": "elements a cycle; follows array.cols",
+    "dram.bandwidth_gb_s": "10^9 bytes a second",
+    "dram.kind": ", ".join(get_args(DramKind)),
+    "dram.clock_mhz": "gives the bus its own clock; unset, the chip has one clock",
+    "technology.node": f"{', '.join(bundled(NODES))}, or the path of a table of your own",
+}
+
+
+def as_toml(config: NPUConfig, folder: Path) -> str:
+    """Return a file that gives `config` when loaded from `folder`. Derived keys stay derived."""
+    keys = dotted_keys(NPUConfig)
+    given = dict(flatten(config.model_dump(), keys))
+    values = dict(flatten(config.resolved(), keys))
+    values["dram.clock_mhz"] = config.dram.clock_mhz or BUS_CLOCK_EXAMPLE_MHZ
+    table = Path(config.technology.node)
+    if table.is_relative_to(folder.absolute()):  # so that the two files can move together
+        values["technology.node"] = f"./{table.relative_to(folder.absolute()).as_posix()}"
+
+    lines, open_section = [HEADER], ""
+    for key in keys:
+        section, _, name = key.rpartition(".")
+        if section != open_section:
+            lines += ["", f"[{section}]"]
+            open_section = section
+        line = f"{'# ' if given[key] is None else ''}{name} = {_literal(values[key])}"
+        lines.append(f"{line:{COMMENT_COLUMN}}  # {COMMENTS[key]}" if key in COMMENTS else line)
+    return "\n".join(lines) + "\n"
+
+
+def _literal(value: object) -> str:
+    """JSON's strings, finite numbers and booleans are TOML's too, but for the DEL character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
