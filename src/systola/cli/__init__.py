@@ -3,19 +3,22 @@
 A command's module imports only typer at its top, so that `--help` and a typo answer at once.
 """
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from systola.cli import npu
+from systola.cli import inspect, npu, run
 from systola.errors import SystolaError
 from systola.report.text import printable
 
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(run.run)
+app.command()(inspect.inspect)
 app.add_typer(npu.app, name="npu")
 
 
@@ -39,6 +42,8 @@ def overview(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status. Typer keeps Ctrl-C and a closed pipe quiet."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A stream that lacks × or µ still gets a report.
     try:
         return app(arguments, prog_name="systola", standalone_mode=False) or 0
     except SystolaError as error:

@@ -1,0 +1,134 @@
+"""`systola run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+import typer
+
+from systola.cli import destinations, options
+from systola.errors import SystolaError, suggest
+from systola.files import write_atomically
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+WorkloadArgument = Annotated[
+    str | None, typer.Argument(metavar="WORKLOAD", help=options.WORKLOAD_HELP)
+]
+LevelOption = Annotated[
+    str, typer.Option("--level", metavar="LEVEL", help="roofline, textbook or analytical.")
+]
+ObjectiveOption = Annotated[
+    str,
+    typer.Option(
+        "--objective", metavar="GOAL", help="What mappings minimise: latency, energy or edp."
+    ),
+]
+AOption = Annotated[
+    Path | None,
+    typer.Option("--a", metavar="A.npy", help="A real M×K matrix, in place of WORKLOAD."),
+]
+BOption = Annotated[
+    Path | None, typer.Option("--b", metavar="B.npy", help="The K×N matrix that multiplies it.")
+]
+ResultOption = Annotated[
+    Path | None, typer.Option("--result", metavar="C.npy", help="Write the product of A and B.")
+]
+RequantiseOption = Annotated[
+    int | None,
+    typer.Option("--requantise", metavar="SHIFT", help="Shift C right; store it as array.dtype."),
+]
+
+
+def run(
+    source: WorkloadArgument = None,
+    npu: options.NpuOption = options.DEFAULT_NPU,
+    settings: options.SetOption = None,
+    level: LevelOption = "analytical",
+    objective: ObjectiveOption = "latency",
+    batch: options.BatchOption = None,
+    dims: options.DimOption = None,
+    a: AOption = None,
+    b: BOption = None,
+    result: ResultOption = None,
+    requantise: RequantiseOption = None,
+    all_layers: options.AllOption = False,
+    as_json: options.JsonOption = False,
+    out: options.OutOption = None,
+    force: options.ForceOption = False,
+) -> None:
+    """Cycles, energy, area and the bottleneck, layer by layer."""
+    from systola.model.results import Level, Objective
+    from systola.npu import NPU
+
+    matrix_options = {"--a": a, "--b": b, "--result": result, "--requantise": requantise}
+    check_mode(source, matrix_options, {"--batch": batch, "--dim": dims or None})
+    method = {
+        "level": choice("--level", level, Level),
+        "objective": choice("--objective", objective, Objective),
+    }
+    inputs = (source, npu, a, b)
+    if out:
+        from systola.report import tables
+
+        destinations.check_table(out, tables.RUN_COLUMNS, inputs, force=force)
+    if result:
+        destinations.check_matrix(result, inputs, force=force)
+
+    chip = NPU(options.load_config(npu, settings))
+    product = None
+    if a and b:
+        from systola.sim.operands import load_matrix
+
+        product = chip.run(load_matrix(a), load_matrix(b), requantise=requantise, **method)
+        workload, report = product.workload, product.report
+    else:
+        workload = options.read_workload(source or "", batch, dims)
+        report = chip.estimate(workload, **method)
+    doublings = chip.doublings(workload, report)
+    overflow = bool(product.overflow) if product else None
+
+    if product and result:
+        write_matrix(product.C, result, force=force)
+    if out:
+        tables.write_table(tables.run_table(report), out)
+    if as_json:
+        from systola.report.documents import run_document
+
+        options.print_json(run_document(report, doublings, overflow))
+    else:
+        from systola.report.run import run_page
+
+        options.show(run_page(report, doublings, all_layers=all_layers, overflow=overflow))
+
+
+def check_mode(
+    source: str | None, matrix_options: dict[str, Any], workload_options: dict[str, Any]
+) -> None:
+    """Refuse a mix of the two ways to run, where an option would go unheeded."""
+    if source is None and (matrix_options["--a"] is None or matrix_options["--b"] is None):
+        raise SystolaError(
+            "run needs a WORKLOAD, such as resnet50 or 256x4096x4096, or both --a and --b"
+        )
+    unheeded, purpose = (
+        (workload_options, "a WORKLOAD, not real matrices")
+        if source is None
+        else (matrix_options, "real matrices, not a WORKLOAD")
+    )
+    for option, value in unheeded.items():
+        if value is not None:
+            raise SystolaError(f"{option} is for {purpose}; leave out one or the other")
+
+
+def choice(option: str, value: str, literal: Any) -> Any:
+    """Typer could check this itself, but would import the model even for `--help`."""
+    if value.lower() not in get_args(literal):
+        raise SystolaError(f"{option} {value}: not known; {suggest(value, get_args(literal))}")
+    return value.lower()
+
+
+def write_matrix(matrix: "NDArray[Any]", path: Path, *, force: bool) -> None:
+    import numpy as np
+
+    with write_atomically(path, overwrite=force) as scratch, scratch.open("wb") as file:
+        np.save(file, matrix, allow_pickle=False)

@@ -1,0 +1,53 @@
+"""The objects that `--json` prints."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from systola.workload.layers import Layer, Workload
+
+if TYPE_CHECKING:
+    from systola.model.results import Doubling, LayerResult, Report
+
+Document = dict[str, Any]
+
+
+def run_document(
+    report: "Report", doublings: Sequence["Doubling"], overflow: bool | None = None
+) -> Document:
+    return {
+        "workload": report.workload,
+        "batch": report.batch,
+        "npu": report.npu.resolved(),
+        "level": report.level,
+        "objective": report.objective,
+        "totals": asdict(report.totals),
+        **({} if overflow is None else {"overflow": overflow}),
+        "layers": [result_document(layer) for layer in report.layers],
+        "unmodelled": [asdict(entry) for entry in report.unmodelled],
+        "doublings": [asdict(doubling) for doubling in doublings],
+        "notes": report.notes,
+    }
+
+
+def result_document(layer: "LayerResult") -> Document:
+    return {"name": layer.name, "kind": layer.kind} | asdict(layer)
+
+
+def workload_document(workload: Workload) -> Document:
+    return {
+        "workload": workload.name,
+        "batch": workload.batch,
+        "totals": {"macs": workload.macs, "parameters": workload.parameters},
+        "layers": [layer_document(layer) for layer in workload.layers],
+        "outputs": sorted(workload.outputs),
+        "unmodelled": [asdict(entry) for entry in workload.unmodelled],
+        "free": [asdict(entry) for entry in workload.free],
+        "notes": workload.notes,
+    }
+
+
+def layer_document(layer: Layer) -> Document:
+    """Give products and vector layers the same leading fields, as a run's results have."""
+    common = {"name": layer.name, "kind": layer.kind, "m": 0, "k": 0, "n": 0, "count": 1}
+    return common | {"macs": layer.macs, "operations": 0, "results": layer.results} | asdict(layer)

@@ -1,0 +1,206 @@
+"""A run in the terminal: totals, breakdowns, the layers that matter, and what to change."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from systola.model.area import Area
+from systola.model.results import Doubling, Energy, LayerResult, Report
+from systola.report import parts, text
+from systola.report.grid import Column, Grid
+from systola.report.shares import Breakdown, SideBySide, bar
+
+SHOWN_ROWS = 10
+LEAST_SPEEDUP = 1.01
+"""A doubling that gains less is not called a help."""
+
+ACRONYMS = ("mac", "sram", "dram")
+
+COLUMNS = (
+    Column("Layer", shrinks_to=18),
+    Column("Alike", right=True, style="dim"),
+    Column("Kind", style="dim", shrinks_to=8, spare=3),
+    Column("M×K×N (count)", spare=1),
+    Column("Time", right=True, spare=4),
+    Column("Share", right=True),
+    Column("", style="cyan", spare=5),
+    Column("Of peak", right=True, spare=2),
+    Column("Bound"),
+)
+SHARE_CELLS = 5
+
+
+def run_page(
+    report: Report,
+    doublings: Sequence[Doubling],
+    *,
+    all_layers: bool = False,
+    overflow: bool | None = None,
+) -> Group:
+    """`overflow` is given for a run on real matrices, and only then."""
+    return parts.page(
+        heading(report),
+        parts.facts(total_facts(report, overflow)),
+        breakdowns(report),
+        layer_grid(report, all_layers),
+        parts.notes(report.notes),
+        advice(doublings),
+    )
+
+
+def heading(report: Report) -> Text:
+    config, array = report.npu, report.npu.array
+    arrays = f"{array.count} arrays of " if array.count > 1 else ""
+    details = [
+        f"{arrays}{array.rows}×{array.cols} {array.dtype} {array.dataflow}"
+        f" at {config.clock_ghz:g} GHz",
+        f"batch {report.batch:,}",
+        report.level if report.objective == "latency" else f"{report.level} for {report.objective}",
+    ]
+    return parts.statement(f"{report.workload} on {config.name}", *details)
+
+
+def total_facts(report: Report, overflow: bool | None) -> list[parts.Fact]:
+    totals = report.totals
+    traffic_bytes = totals.dram_read_bytes + totals.dram_write_bytes
+    bandwidth_gb_s = report.npu.dram_bandwidth_gb_s
+    bandwidth_used = traffic_bytes / totals.latency_s / (bandwidth_gb_s * 1e9)
+    rows = [
+        parts.fact(
+            "Latency",
+            text.duration(totals.latency_s),
+            text.plural(totals.cycles, "cycle"),
+            f"{text.count(totals.macs)} MACs",
+        ),
+        parts.fact(
+            "Energy",
+            text.energy(totals.energy_pj),
+            f"{text.power(totals.energy_pj * 1e-12 / totals.latency_s)} on average",
+        ),
+        parts.fact("Area", f"{text.figure(totals.area_mm2)} mm²"),
+        parts.fact(
+            "Utilisation",
+            f"{text.percent(totals.peak_fraction)} of {text.figure(report.npu.peak_tops)} TOPS",
+            f"tiles fill {text.percent(totals.pe_utilization)} of the PEs",
+        ),
+        parts.fact(
+            "DRAM traffic",
+            text.size(traffic_bytes),
+            f"{text.size(totals.dram_read_bytes)} read",
+            f"{text.size(totals.dram_write_bytes)} written",
+            f"{text.percent(bandwidth_used)} of {bandwidth_gb_s:g} GB/s",
+        ),
+        *parts.unmodelled_facts(report.unmodelled),
+    ]
+    if overflow:
+        rows.append(parts.fact("Overflow", "yes", "C is not the exact product", style="bold red"))
+    elif overflow is not None:
+        rows.append(parts.fact("Overflow", "none"))
+    return rows
+
+
+def breakdowns(report: Report) -> SideBySide:
+    return SideBySide(
+        (
+            Breakdown("Time by bound", cycles_by_bound(report), "cyan"),
+            Breakdown("Energy", components(report.totals.energy), "magenta"),
+            Breakdown("Area", components(report.totals.area), "green"),
+        )
+    )
+
+
+def cycles_by_bound(report: Report) -> Counter[str]:
+    cycles = Counter({"dispatch": report.totals.dispatch_cycles})
+    for layer in report.layers:
+        cycles[layer.bound] += layer.cycles - layer.dispatch_cycles
+    return cycles
+
+
+def components(record: Energy | Area) -> dict[str, float]:
+    """Name each part after its field, less the unit."""
+    return {
+        " ".join(
+            word.upper() if word in ACRONYMS else word for word in field.split("_")[:-1]
+        ): value
+        for field, value in asdict(record).items()
+    }
+
+
+def layer_grid(report: Report, all_layers: bool) -> Grid:
+    """List a short network in running order, and of a long one the layers that matter."""
+    if all_layers or len(report.layers) <= SHOWN_ROWS + 2:
+        return Grid(COLUMNS, [layer_row([layer], report) for layer in report.layers])
+    shown, rest = layers_that_matter(report.layers)
+    rows = [layer_row(group, report) for group in shown]
+    if rest:
+        name = f"{len(rest):,} more (--all)"
+        rows.append([name, "", "", "", *time_cells(rest, report), ""])
+    return Grid(COLUMNS, rows)
+
+
+def layers_that_matter(
+    layers: Sequence[LayerResult],
+) -> tuple[list[list[LayerResult]], list[LayerResult]]:
+    """Return the groups of like layers that take the most time, and all other layers.
+
+    Without groups, the twelve copies of a transformer's block would fill the list.
+    """
+    alike = defaultdict(list)
+    for layer in layers:
+        # A vector layer has no shape, so its time stands for its size.
+        size = (layer.m, layer.k, layer.n, layer.count) if layer.macs else layer.cycles
+        alike[layer.kind, size, layer.bound].append(layer)
+    groups = sorted(alike.values(), key=lambda group: -sum(layer.cycles for layer in group))
+    shown = len(groups) if len(groups) <= SHOWN_ROWS + 1 else SHOWN_ROWS
+    return groups[:shown], [layer for group in groups[shown:] for layer in group]
+
+
+def layer_row(group: Sequence[LayerResult], report: Report) -> list[str]:
+    first = group[0]
+    return [
+        first.name,
+        f"+{len(group) - 1}" if len(group) > 1 else "",
+        first.kind,
+        parts.shape(first.m, first.k, first.n, first.count),
+        *time_cells(group, report),
+        first.bound,
+    ]
+
+
+def time_cells(layers: Sequence[LayerResult], report: Report) -> list[str]:
+    cycles = sum(layer.cycles for layer in layers)
+    macs = sum(layer.executed_macs for layer in layers)
+    share = cycles / report.totals.cycles
+    return [
+        text.duration(sum(layer.latency_s for layer in layers)),
+        text.percent(share),
+        bar(share, SHARE_CELLS),
+        text.percent(macs / (cycles * report.npu.pes)) if macs else "",
+    ]
+
+
+def advice(doublings: Sequence[Doubling]) -> RenderableType:
+    if not doublings:
+        return Text("No doubling of this design could be evaluated.")
+    best, *others = doublings
+    if best.speedup < LEAST_SPEEDUP:
+        verdict = Text.assemble(("No single doubling helps", "bold"), ": none gains 1% in speed.")
+        return Group(verdict, Text(f"Tried: {speedups(doublings)}", "dim"))
+    gain = "the throughput" if best.what == "batch" else "as fast"
+    lines = [
+        Text.assemble(
+            (f"Doubling the {best.what} helps most: {best.speedup:.2f}× {gain}", "bold green"),
+            f", for {best.energy_ratio:.2f}× the energy and {best.area_ratio:.2f}× the area.",
+        ),
+        Text.assemble("Try ", (text.printable(best.change), "cyan")),
+    ]
+    if others:
+        lines[-1].append(f"  (the others: {speedups(others)})", "dim")
+    return Group(*lines)
+
+
+def speedups(doublings: Sequence[Doubling]) -> str:
+    return ", ".join(f"{doubling.what} {doubling.speedup:.2f}×" for doubling in doublings)

@@ -1,0 +1,97 @@
+"""The layer tables that `--out` writes. A nested JSON field is a dotted column."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from systola.files import write_atomically
+from systola.model.results import Energy, Figures, Report
+from systola.model.results import Mapping as ProductMapping
+from systola.report.documents import Document, layer_document, result_document
+from systola.report.workload import feeding_layers
+from systola.workload.layers import Workload
+
+Schema = Mapping[str, type]
+
+FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
+"""What makes a spreadsheet evaluate a cell of a CSV file."""
+
+
+def columns_of(record: Any, prefix: str = "") -> dict[str, type]:
+    return {
+        prefix + field.name: field.type if field.type in (int, float) else str
+        for field in fields(record)
+        if field.type is not Energy
+    }
+
+
+LAYER_COLUMNS: Schema = {"name": str, "kind": str, "m": int, "k": int, "n": int, "count": int}
+RUN_COLUMNS: Schema = {
+    **LAYER_COLUMNS,
+    "bound": str,
+    **columns_of(Figures),
+    **columns_of(Energy, "energy."),
+    **columns_of(ProductMapping, "mapping."),
+}
+WORKLOAD_COLUMNS: Schema = {
+    **LAYER_COLUMNS,
+    "macs": int,
+    "operations": int,
+    "results": int,
+    "fused": str,
+    "reads": str,
+}
+
+
+def run_table(report: Report) -> pl.DataFrame:
+    return frame((flatten(result_document(layer)) for layer in report.layers), RUN_COLUMNS)
+
+
+def workload_table(workload: Workload) -> pl.DataFrame:
+    rows = (
+        layer_document(layer)
+        | {"fused": " ".join(layer.fused), "reads": " ".join(map(str, feeding_layers(layer)))}
+        for layer in workload.layers
+    )
+    return frame(rows, WORKLOAD_COLUMNS)
+
+
+def flatten(document: Document) -> Document:
+    return document | {
+        f"{outer}.{inner}": value
+        for outer, record in document.items()
+        if isinstance(record, dict)
+        for inner, value in record.items()
+    }
+
+
+def frame(rows: Iterable[Document], schema: Schema) -> pl.DataFrame:
+    cells = [[row.get(column) for column in schema] for row in rows]
+    return pl.DataFrame(cells, schema=dict(schema), orient="row")
+
+
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    with write_atomically(path, overwrite=True) as scratch, scratch.open("wb") as file:
+        if is_csv(path):
+            table.with_columns(pl.col(pl.String).str.replace(FORMULA_START, "'$1")).write_csv(file)
+        else:
+            table.write_parquet(file)
+
+
+def has_columns(path: Path, schema: Schema) -> bool:
+    """Whether the file is a table with just these columns, as an earlier run leaves it."""
+    header = ",".join(schema).encode() + b"\n"
+    try:
+        with path.open("rb") as file:
+            if is_csv(path):
+                return file.read(len(header)) == header
+            return list(pl.read_parquet_schema(file)) == list(schema)
+    except (OSError, pl.exceptions.PolarsError):
+        return False
+
+
+def is_csv(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"
