@@ -71,7 +71,6 @@ class NPUConfig(Record):
             "kv_dtype": self.kv_dtype,
             "acc_dtype": self.acc_dtype,
         }
-        keys["sram"]["size_kib"] = self.sram.size_kib
         keys["accumulator"]["size_kib"] = tidy(self.accumulator_bytes / 1024)
         keys["vector"]["lanes"] = self.vector_lanes
         return keys
@@ -160,8 +159,8 @@ class NPUConfig(Record):
             settings = untitled | unique(_settings(content))
             node = settings.get("technology.node")
             if isinstance(node, str):
-                table = locate(node, NODES, "technology.node", relative_to=path.parent)
-                settings["technology.node"] = str(table)
+                with blame("technology.node"):
+                    settings["technology.node"] = str(locate(node, NODES, "node", path.parent))
             return build(cls, None, settings)
 
     @model_validator(mode="after")

@@ -4,6 +4,7 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from functools import cache
+from pathlib import PurePath
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -77,6 +78,8 @@ def build(record: type[RecordT], base: Record | None, values: Mapping[str, objec
     """Return `base` with the dotted `values` put in, checked as a whole."""
     tree: dict[str, Any] = base.model_dump() if base else {}
     for key, value in values.items():
+        if isinstance(value, int) and value.bit_length() > 64:
+            raise SystolaError(f"{key} = {quote(value)}: over 64 bits; use a smaller number")
         *sections, name = key.split(".")
         branch = tree
         for section in sections:
@@ -96,7 +99,9 @@ def quote(value: object) -> str:
 
 
 def _plain(value: Any) -> object:
-    """Turn a NumPy scalar into Python's own, without importing NumPy."""
+    """Turn a path into text, and a NumPy scalar into Python's own without importing NumPy."""
+    if isinstance(value, PurePath):
+        return str(value)
     return value.item() if getattr(value, "shape", None) == () else value
 
 
@@ -119,8 +124,6 @@ def _explain(error: ErrorDetails) -> str:
     key = ".".join(map(str, error["loc"]))
     context = error.get("ctx", {})
     match error["type"]:
-        case "missing":
-            return f"{key} is missing; add it"
         case "value_error" if isinstance(context["error"], SystolaError):
             return str(context["error"])
         case "value_error":
@@ -129,6 +132,8 @@ def _explain(error: ErrorDetails) -> str:
             cause = f"must be above {context['gt']:g}"
         case "greater_than_equal":
             cause = f"must be at least {context['ge']:.12g}"
+        case "less_than":
+            cause = f"must be below {context['lt']:g}"
         case "less_than_equal":
             cause = f"must be at most {context['le']:.12g}"
         case "literal_error":
@@ -137,6 +142,8 @@ def _explain(error: ErrorDetails) -> str:
             cause = "must be a whole number, written in digits without a unit"
         case "float_parsing" | "float_type" | "finite_number":
             cause = "must be a finite number, such as 16 or 0.5, without a unit"
+        case "string_type" | "string_unicode":
+            cause = "must be UTF-8 text, in quotes"
         case "bool_parsing" | "bool_type":
             cause = "must be true or false"
         case _:

@@ -5,10 +5,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from systola.config.records import AnyCase, NotBool, Record
-from systola.config.sources import NODES, bundled, locate
+from systola.config.sources import NODES, blame, bundled, locate
 from systola.config.technology import DramKind, load_technology
 from systola.dtypes import Dtype, OperandDtype
-from systola.errors import SystolaError
 
 Dataflow = Literal["ws", "os", "is"]
 Overflow = Literal["saturate", "wrap"]
@@ -77,17 +76,15 @@ class Dram(Record):
 
 
 class Process(Record):
-    node: str = "45nm"
+    node: Annotated[str, Field(coerce_numbers_to_str=True)] = "45nm"
 
     @field_validator("node")
     @classmethod
     def _has_table(cls, node: str) -> str:
         if node in bundled(NODES):
             return node
-        try:
-            path = locate(node, NODES, "technology node").absolute()
+        with blame("technology.node"):
+            path = locate(node, NODES, "node").absolute()
             node = path.stem if path.parent == NODES else str(path)
             load_technology(node)
-        except SystolaError as error:
-            raise SystolaError(f"technology.node: {error}") from None
         return node

@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from systola.errors import SystolaError, suggest
+from systola.errors import SystolaError
 from systola.files import read_text
 
 PRESETS = Path(__file__).parent / "presets"
@@ -48,7 +48,10 @@ def locate(name: str, folder: Path, what: str, relative_to: Path = Path()) -> Pa
     path = relative_to / typed
     meant_as_path = typed.suffix or len(typed.parts) > 1 or os.path.isfile(path)  # noqa: PTH113
     if "\0" in name or not meant_as_path:
-        raise SystolaError(f"no {what} or file is named {name!r}; {suggest(name, bundled(folder))}")
+        raise SystolaError(
+            f"{name!r} is neither a {what} nor a file; choose from {', '.join(bundled(folder))}, "
+            "or give the path of a TOML file"
+        )
     return path
 
 
@@ -72,9 +75,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def blame(path: Path) -> Iterator[None]:
-    """Put the file's name in front of a message about its keys."""
+def blame(where: Path | str) -> Iterator[None]:
+    """Put the file or key that a message is about in front of it."""
     try:
         yield
     except SystolaError as error:
-        raise SystolaError(f"{path}: {error}") from None
+        raise SystolaError(f"{where}: {error}") from None

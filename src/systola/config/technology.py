@@ -14,7 +14,7 @@ from systola.errors import SystolaError
 
 DramKind = Literal["ddr3", "ddr4", "lpddr4", "lpddr5", "lpddr5x", "gddr5", "gddr6", "hbm2", "hbm2e"]
 
-Figure = Annotated[float, Field(gt=0, le=1e9), NotBool]
+Figure = Annotated[float, Field(ge=1e-9, le=1e9), NotBool]
 Share = Annotated[float, Field(gt=0, lt=1), NotBool]
 
 
@@ -104,7 +104,7 @@ def load_technology(node: str) -> Technology:
     """Return the table of a built-in node or of a file, read again only if the file changes."""
     if node in bundled(NODES):
         return _read_table(bundled(NODES)[node], 0)
-    path = locate(node, NODES, "technology node")
+    path = locate(node, NODES, "node")
     try:
         return _read_table(path, path.stat().st_mtime_ns)
     except OSError as error:
