@@ -124,6 +124,10 @@ class Workload:
     """Operators that take time on a real chip and are missing from the figures."""
     free: tuple[OpCount, ...] = ()
     """Operators that cost nothing at run time: views, constants, arithmetic on shapes."""
+    costed: tuple[OpCount, ...] = ()
+    """Operators that became layers."""
+    fused: tuple[OpCount, ...] = ()
+    """Operators done by the layer before them. Each node is in just one of these four lists."""
     notes: tuple[str, ...] = ()
     """How the reader took its input, where a user could expect otherwise."""
 

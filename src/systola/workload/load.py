@@ -11,6 +11,7 @@ from systola.workload.layers import Workload
 from systola.workload.networks import NETWORKS
 from systola.workload.products import PRODUCTS, product
 from systola.workload.sizes import check_size, parse_size, quote
+from systola.workload.topology import read_topology
 
 TOPOLOGY_SUFFIXES = (".csv", ".tsv")
 FORMS = "a workload is MxKxN, a built-in name, an .onnx file or a SCALE-Sim topology .csv"
@@ -26,7 +27,14 @@ def load_workload(
     batch = None if batch is None else check_size(batch, "the batch")
     dims = {name: check_size(size, f"--dim {name}") for name, size in (dims or {}).items()}
     path = Path(source)
-    workload = _built_in(str(source).strip(), path)
+    if path.suffix.lower() == ".onnx":
+        from systola.workload.onnx import read_onnx
+
+        return read_onnx(path, batch, dims)
+    if path.suffix.lower() in TOPOLOGY_SUFFIXES:
+        workload = read_topology(path)
+    else:
+        workload = _built_in(str(source).strip(), path)
     if dims:
         raise SystolaError(
             f"{workload.name} has no symbolic dimensions; leave out --dim {next(iter(dims))}"
@@ -41,7 +49,7 @@ def _built_in(text: str, path: Path) -> Workload:
     if name in PRODUCTS:
         return replace(product(*PRODUCTS[name]), name=name)
     sizes = [size.strip() for size in re.split("[x×]", name)]
-    if len(sizes) > 1 and any(size.lstrip("-").isdecimal() for size in sizes):
+    if len(sizes) > 1 and any(re.fullmatch(r"-?\d[\d.,]*", size) for size in sizes):
         if len(sizes) != 3:
             raise SystolaError(
                 f"{quote(text)} has {len(sizes)} sizes; give three, as in 256x4096x4096"

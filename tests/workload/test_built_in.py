@@ -1,0 +1,95 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from systola.errors import SystolaError
+from systola.workload import NETWORKS, Workload, load_workload, product, with_batch
+from systola.workload.layers import HOST, WEIGHTS, Operand, Product, VectorLayer
+
+BERT_BLOCK_MACS = 128 * 768 * (4 * 768 + 2 * 3072 + 2 * 128)
+
+
+@pytest.mark.parametrize(
+    ("name", "macs", "parameters"),
+    [
+        ("resnet18", 1_814_073_344, 11_689_512),
+        ("resnet50", 4_089_184_256, 25_557_032),
+        ("mobilenet-v2", 300_774_272, 3_504_872),
+        ("bert-base", 12 * BERT_BLOCK_MACS + 768 * 768, 109_482_240),
+    ],
+)
+def test_networks_have_their_published_sizes(name, macs, parameters):
+    network = load_workload(name)
+    assert (network.macs, network.parameters) == (macs, parameters)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("batch", [1, 3])
+def test_each_layer_reads_all_that_an_earlier_one_wrote(name, batch):
+    layers = load_workload(name, batch=batch).layers
+    assert len({layer.name for layer in layers}) == len(layers)
+    for index, layer in enumerate(layers):
+        assert max(layer.a.sources + layer.b.sources) < index
+        if layer.a.sources != (HOST,) and layer.name != "pooler":
+            read = layer.input_elements if isinstance(layer, Product) else layer.a_elements
+            assert read == layers[layer.a.sources[0]].results, layer.name
+
+
+@pytest.mark.parametrize("text", ["2x3x4", "2X3X4", "2×3×4", " 2 x 3 x 04 "])
+def test_a_product_is_m_k_n(text):
+    assert load_workload(text).layers == (Product("2x3x4", "gemm", 2, 3, 4, full_width=True),)
+
+
+def test_named_and_requantised_products():
+    assert load_workload("LLM-single").layers == product(1, 4096, 4096).layers
+    assert not product(2, 3, 4, requantise=True).layers[0].full_width
+
+
+def test_a_batch_grows_whatever_is_not_weights():
+    layer = Product("p", "gemm", 2, 3, 5)
+    layers = (
+        layer,
+        replace(layer, a=WEIGHTS, b=Operand()),
+        replace(layer, b=Operand()),
+        VectorLayer("v", "add", 6, 6, 6, 3),
+    )
+    *products, vector = with_batch(Workload("w", layers), 7).layers
+    assert [(p.m, p.n, p.count) for p in products] == [(14, 5, 1), (2, 35, 1), (2, 5, 7)]
+    assert vector == VectorLayer("v", "add", 42, 42, 42, 3)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ("resnet5", {}, "did you mean resnet50"),
+        ("0x4x4", {}, "M is 0"),
+        ("4x-4x4", {}, "K is '-4'"),
+        ("4x4xfour", {}, "N is 'four'"),
+        ("4x4.5x4", {}, "K is '4.5'"),
+        ("4x4", {}, "give three"),
+        ("4x4x" + "9" * 10_000, {}, "64-bit"),
+        ("2097152x2097152x2097152", {}, "64-bit"),
+        ("resnet50", {"batch": 2**40}, "64-bit"),
+        ("tiny", {"batch": 0}, "batch is 0"),
+        ("tiny", {"batch": 1.5}, "whole number"),
+        ("tiny", {"dims": {"N": 2}}, "leave out --dim"),
+        ("model.pt", {}, "not a kind of file"),
+        ("resnext_32x4d.pt", {}, "not a kind of file"),
+        ("absent.csv", {}, "No such file"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_bad_input_is_refused(source, options, message):
+    with pytest.raises(SystolaError, match=message) as refusal:
+        load_workload(source, **options)
+    assert len(str(refusal.value)) < 300
+
+
+def test_built_in_networks_import_no_heavy_library():
+    script = (
+        "import sys; from systola.workload import load_workload; load_workload('resnet50');"
+        "assert not {'numpy', 'onnx'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
