@@ -1,0 +1,148 @@
+"""Users' matrices, checked and put into the design's number types."""
+
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from systola.dtypes import BITS, Dtype, is_integer
+from systola.errors import SystolaError
+
+Matrix = NDArray[Any]
+
+MAX_ELEMENTS = 2**30
+
+NUMPY_TYPES: dict[Dtype, type[Any]] = {
+    "int4": np.int8,
+    "int8": np.int8,
+    "int16": np.int16,
+    "int24": np.int32,
+    "int32": np.int32,
+    "int48": np.int64,
+    "int64": np.int64,
+    "fp8": ml_dtypes.float8_e4m3fn,
+    "fp16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "fp32": np.float32,
+}
+
+
+def standard_type(dtype: Dtype) -> type[Any]:
+    """Return the smallest of NumPy's own types that holds `dtype`, as a .npy file needs."""
+    return NUMPY_TYPES["fp16" if dtype == "fp8" else "fp32" if dtype == "bf16" else dtype]
+
+
+def integer_range(dtype: Dtype) -> tuple[int, int]:
+    half = 1 << BITS[dtype] - 1
+    return -half, half - 1
+
+
+def float_format(dtype: Dtype) -> "np.finfo[Any]":
+    return ml_dtypes.finfo(NUMPY_TYPES[dtype])  # type: ignore[no-untyped-call]
+
+
+def as_operands(
+    a: ArrayLike, b: ArrayLike, a_dtype: Dtype, b_dtype: Dtype
+) -> tuple[Matrix, Matrix]:
+    """Return A and B in their `NUMPY_TYPES`. Floats are rounded; nothing else changes a value."""
+    left, right = _as_matrix(a, "A"), _as_matrix(b, "B")
+    (m, k), (rows, n) = left.shape, right.shape
+    if k != rows:
+        fix = "transpose B" if k == n else "transpose A" if m == rows else "pass M×K and K×N"
+        raise SystolaError(
+            f"A is {m}×{k} and B is {rows}×{n}: A needs as many columns as B has rows; {fix}"
+        )
+    _check_size("C", m, n)
+    return _convert(left, "A", a_dtype), _convert(right, "B", b_dtype)
+
+
+def load_matrix(path: Path) -> Matrix:
+    """Read a .npy file. Mapping it first tests the header's claims before memory is spent."""
+    if not path.is_file():
+        raise SystolaError(f"{path}: no such file; give the path of a .npy file")
+    try:
+        with np.errstate(over="raise"):
+            mapped = np.lib.format.open_memmap(path, mode="r")
+    except OSError as error:
+        raise SystolaError(f"{path}: {error.strerror}; check the file") from None
+    except (ValueError, TypeError, ArithmeticError, SyntaxError, TokenError, RecursionError):
+        raise SystolaError(
+            f"{path}: not a whole .npy file of numbers (it is cut short, damaged, in another "
+            "format or holds Python objects); save the matrix with numpy.save"
+        ) from None
+    if spare := path.stat().st_size - mapped.offset - mapped.nbytes:
+        raise SystolaError(
+            f"{path}: {spare:,} bytes follow the {mapped.shape} array that its header describes; "
+            "save one matrix to a file with numpy.save"
+        )
+    return _as_matrix(mapped, str(path)).copy()
+
+
+def _as_matrix(values: ArrayLike, name: str) -> Matrix:
+    try:
+        # Unlike asarray, this keeps the masks of an array and of a list of masked rows.
+        masked: np.ma.MaskedArray[Any, Any] = np.ma.asarray(values, order="K")
+    except (ValueError, TypeError):
+        raise SystolaError(
+            f"{name}: not a matrix; pass a 2-D array, or rows of numbers of equal length"
+        ) from None
+    matrix = np.asarray(masked)
+    if matrix.dtype.kind == "c":
+        raise SystolaError(f"{name} is complex; multiply its real and imaginary parts separately")
+    if not np.can_cast(matrix.dtype, np.float64, "same_kind"):
+        raise SystolaError(
+            f"{name} holds {matrix.dtype.name} values, not plain numbers; "
+            "convert it to a NumPy array of integers or floats"
+        )
+    if matrix.ndim != 2:
+        raise SystolaError(
+            f"{name} has shape {matrix.shape}, not two dimensions; reshape it to rows × columns"
+        )
+    if matrix.size == 0:
+        raise SystolaError(f"{name} has shape {matrix.shape}; it needs at least one element")
+    _check_size(name, *matrix.shape)
+    if np.any(masked.mask):
+        raise SystolaError(f"{name} has masked elements; give them values, as with .filled(0)")
+    return matrix
+
+
+def _check_size(name: str, rows: int, columns: int) -> None:
+    if rows * columns > MAX_ELEMENTS:
+        raise SystolaError(
+            f"{name} is {rows}×{columns}, more than the {MAX_ELEMENTS:,} elements that a matrix "
+            "may have; split the product, or estimate it as MxKxN, which needs no values"
+        )
+
+
+def _convert(matrix: Matrix, name: str, dtype: Dtype) -> Matrix:
+    # Narrow floats and the types of ml_dtypes are slow to compare, and float32 holds them all.
+    is_whole = matrix.dtype.kind in "biu"
+    values = matrix if is_whole or matrix.itemsize >= 4 else matrix.astype(np.float32)
+
+    def refuse(faulty: Matrix, reason: str) -> None:
+        if faulty.any():
+            row, column = np.unravel_index(faulty.argmax(), faulty.shape)
+            raise SystolaError(f"{name}[{row},{column}] = {values[row, column]!s} {reason}")
+
+    largest = 0.0 if is_integer(dtype) else float(float_format(dtype).max)
+    low, high = integer_range(dtype) if is_integer(dtype) else (-largest, largest)
+    if not low <= values.min().item() <= values.max().item() <= high:
+        refuse(~np.isfinite(values), "is not a finite number; replace it")
+        refuse(
+            (values < low) | (values > high),
+            f"is outside the range of {dtype}, {low:g} to {high:g}; "
+            f"scale or clip {name}, or give the design a wider type",
+        )
+    if matrix.dtype == NUMPY_TYPES[dtype]:
+        return matrix
+    converted = values.astype(NUMPY_TYPES[dtype])
+    if is_integer(dtype) and not is_whole:
+        refuse(
+            converted != values,
+            f"is not a whole number, as {dtype} needs; "
+            f"quantise {name}, or give the design a float type such as fp16",
+        )
+    return converted

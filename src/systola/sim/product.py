@@ -1,0 +1,56 @@
+"""The values that the chip computes for a product.
+
+K is cut into pieces of `chain`. Within a piece, a sum starts at 0 and adds the exact products in
+rising k. The accumulator memory then adds the pieces in order, with the same adder.
+"""
+
+import numpy as np
+
+from systola.dtypes import Dtype, is_integer
+from systola.errors import SystolaError
+from systola.sim.float_sums import multiply_floats, round_in_place
+from systola.sim.integer_sums import multiply_integers
+from systola.sim.operands import Matrix, float_format, integer_range, standard_type
+
+MAX_SHIFT = 63
+
+
+def multiply(
+    a: Matrix, b: Matrix, *, acc_dtype: Dtype, saturate: bool, chain: int
+) -> tuple[Matrix, bool]:
+    """Return C, and whether any add left the range of `acc_dtype`.
+
+    Expects operands from `as_operands`, and chain >= 1. Float sums that leave the range become
+    infinite, whatever `saturate` says.
+    """
+    if not is_integer(acc_dtype):
+        c, overflow = multiply_floats(a, b, acc_dtype, chain)
+    elif a.dtype.kind == b.dtype.kind == "i":
+        c, overflow = multiply_integers(a, b, acc_dtype, chain, saturate=saturate)
+    else:
+        raise SystolaError(f"{acc_dtype} cannot sum floats; set array.acc_dtype to fp32")
+    return c.astype(standard_type(acc_dtype), copy=False), overflow
+
+
+def requantise(c: Matrix, *, dtype: Dtype, shift: int) -> Matrix:
+    """Return C ÷ 2^shift, rounded and clamped to `dtype`. Sums that are not finite stay so.
+
+    Ties go up for integers, and to even for floats.
+    """
+    if not isinstance(shift, int | np.integer) or not 0 <= shift <= MAX_SHIFT:
+        raise SystolaError(f"shift = {shift!r}: give a whole number from 0 to {MAX_SHIFT}")
+    shift = int(shift)
+    if not is_integer(dtype):
+        scaled: Matrix = c.astype(np.float64) * 2.0**-shift
+        largest = float(float_format(dtype).max)
+        np.clip(scaled, -largest, largest, out=scaled, where=np.isfinite(scaled))
+        round_in_place(scaled, dtype)
+    elif c.dtype.kind == "i":
+        scaled = c.astype(np.int64)
+        if shift:
+            # The last bit shifted out is the carry of adding a half, which could itself overflow.
+            scaled = (scaled >> shift) + (scaled >> shift - 1 & 1)
+        scaled = scaled.clip(*integer_range(dtype))
+    else:
+        raise SystolaError(f"float sums cannot be requantised to {dtype}; choose a float type")
+    return scaled.astype(standard_type(dtype))
