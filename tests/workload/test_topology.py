@@ -76,6 +76,7 @@ def test_a_filter_as_wide_as_its_input_is_channels(load):
     [
         GEMM + "fc,2,3000,5,",
         "fc,2,3000,5",
+        GEMM + "fc,2,3.00E+03,5\nTotal,2,3000,5",
         "layer;m;n;k\r\n\r\nfc;2;3000;5\r\n;;;",
         "Layer\tM\tN\tK\nfc\t2\t3000.0\t5",
         "My network, version 2\n\n" + GEMM + 'First part,\nfc, 2, "3,000", 5\n' + GEMM,

@@ -5,6 +5,7 @@ import io
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from fractions import Fraction
 from math import prod
 from pathlib import Path
 
@@ -41,6 +42,7 @@ NOTES = {
     "each": "depthwise: Num Filter is taken as the output channels for each input channel",
     "single": "depthwise with one channel is counted as written, which may be below the real layer",
     "comment": "rows that start with # are left out",
+    "sum": "a row named Total is taken for a sum of the others, and left out",
     "order": "columns are read by their headings; SCALE-Sim would read them by position",
 }
 
@@ -66,6 +68,8 @@ def read_topology(path: Path) -> Workload:
             header, layout = cells, None
         elif cells[0].startswith("#"):
             notes += [NOTES["comment"]] * is_sized
+        elif re.fullmatch(r"(grand |sub)?totals?:?", cells[0], re.IGNORECASE):
+            notes += [NOTES["sum"]] * is_sized
         elif is_sized or not _is_title(cells, below_header=bool(header or layers)):
             layout = layout or _layout(header, cells, f"{path}, line {line}", notes)
             layers.append(_layer(layout, cells, path, line, notes))
@@ -112,7 +116,8 @@ def _is_number(cell: str) -> bool:
 def _is_title(cells: list[str], *, below_header: bool) -> bool:
     """Whether a row is only words, and not a layer with wrong sizes or another separator."""
     if not below_header:
-        return len(cells) <= len(GEMM) or not any(map(_is_number, cells[1:]))
+        numbers = sum(map(_is_number, cells[1:]))
+        return numbers == 0 or (numbers == 1 and sum(map(bool, cells)) <= len(GEMM))
     words = re.split(r"[\s,;|]+", cells[0])
     return not any(cells[1:]) and sum(map(_is_number, words)) < len(GEMM)
 
@@ -143,8 +148,9 @@ def _layout(header: list[str], first_row: list[str], where: str, notes: list[str
 
 
 def _layer(layout: _Layout, cells: list[str], path: Path, line: int, notes: list[str]) -> Product:
+    last_size = max(layout.columns[field] for field in layout.sizes)
     comment_start = next(
-        (column for column, cell in enumerate(cells) if column and "#" in cell), len(cells)
+        (column for column in range(last_size, len(cells)) if "#" in cells[column]), len(cells)
     )
     last, _, comment = ",".join(cells[comment_start:]).partition("#")
     row = dict(enumerate([*cells[:comment_start], last.strip()]))
@@ -158,7 +164,7 @@ def _layer(layout: _Layout, cells: list[str], path: Path, line: int, notes: list
     }
     for column, cell in row.items():
         heading = layout.headings[column] if column < len(layout.headings) else ""
-        if _is_number(cell) and not heading:
+        if column > last_size and _is_number(cell) and not heading:
             raise SystolaError(
                 f"{where}: one number too many, {quote(cell)} in column {column + 1}; a row has "
                 f"{len(layout.sizes)} sizes, so remove the stray one or give its column a heading"
@@ -187,6 +193,8 @@ def _size(text: str, where: str) -> int:
     # Spreadsheets write 1024 as 1,024 or 1024.0. With three zeros, 1.000 could be a thousand.
     if match := re.fullmatch(r"\+?(\d{1,3}(?:[,\s]\d{3})+|\d+)(?:[.,]00?)?", text):
         text = re.sub(r"\D", "", match[1])
+    elif re.fullmatch(r"\d(\.\d{1,20})?[eE]\+?\d\d?", text) and Fraction(text).denominator == 1:
+        text = str(Fraction(text))
     return parse_size(text, where)
 
 

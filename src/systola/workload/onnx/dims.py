@@ -69,12 +69,12 @@ def _name_symbols(inputs: Sequence[ValueInfoProto], path: Path) -> dict[str, Non
         tensor = value.type.tensor_type
         if value.type.HasField("tensor_type") and not tensor.HasField("shape"):
             raise SystolaError(
-                f"{path}: input {quote(str(value.name))} has no shape; export the model with one"
+                f"{path}: input {quote(value.name)} has no shape; export the model with one"
             )
         for axis, dim in enumerate(tensor.shape.dim):
             if dim.dim_value < 0 or not dim.HasField("dim_value"):
-                is_named = dim.dim_param not in ("", "?", "None")
-                dim.dim_param = str(dim.dim_param) if is_named else f"{value.name}:{axis}"
+                if dim.dim_param in ("", "?", "None"):
+                    dim.dim_param = f"{value.name}:{axis}"
                 symbols[dim.dim_param] = None
     return symbols
 

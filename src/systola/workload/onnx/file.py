@@ -33,6 +33,8 @@ def read_model(path: Path) -> tuple[ModelProto, frozenset[str]]:
         raise damaged(path, "it is cut short, damaged or another kind of file") from None
     if not model.graph.node or not model.graph.output or not model.opset_import:
         raise damaged(path, "it is empty or cut short")
+    if not all(isinstance(name, str) for name in _names(model)):
+        raise damaged(path, "a name is not UTF-8 text")
     stored = _drop_weights(model)
     if _count_inlined_nodes(model, path) > MAX_NODES:
         raise SystolaError(f"{path}: more than {MAX_NODES:,} nodes; export a part of the model")
@@ -53,6 +55,19 @@ def walk(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
         for attribute in node.attribute:
             if attribute.HasField("g"):
                 yield from walk(attribute.g.node)
+
+
+def _names(model: ModelProto) -> Iterator[str | bytes]:
+    """Yield the names that the reader uses. Protobuf gives bytes for any that is not text."""
+    graph = model.graph
+    yield from (sparse.values.name for sparse in graph.sparse_initializer)
+    for values in (graph.input, graph.output, graph.initializer):
+        yield from (value.name for value in values)
+    for value in graph.input:
+        yield from (dim.dim_param for dim in value.type.tensor_type.shape.dim)
+    for nodes in (graph.node, *(function.node for function in model.functions)):
+        for node in walk(nodes):
+            yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
 
 
 def _drop_weights(model: ModelProto) -> frozenset[str]:

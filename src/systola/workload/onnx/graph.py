@@ -102,11 +102,11 @@ def read_nodes(graph: GraphProto, path: Path) -> list[Node]:
     nodes = []
     for proto in graph.node:
         op, outputs = _op(proto), tuple(proto.output)
-        name = printable(str(proto.name or next(filter(None, outputs), op)))
+        name = printable(proto.name or next(filter(None, outputs), op))
         _, *nested = walk([proto])
         captured = [tensor for inner in nested for tensor in inner.input if tensor in written]
         if unwritten := [tensor for tensor in proto.input if tensor not in written]:
-            raise damaged(path, f"{name} reads {quote(str(unwritten[0]))} before it is written")
+            raise damaged(path, f"{name} reads {quote(unwritten[0])} before it is written")
         if not any(outputs) or written.intersection(filter(None, outputs)):
             raise damaged(path, f"{name} has no result of its own")
         written.update(outputs)
@@ -114,7 +114,7 @@ def read_nodes(graph: GraphProto, path: Path) -> list[Node]:
         inputs = (*proto.input, *captured)
         nodes.append(Node(op, name, inputs, outputs, attributes, tuple(map(_op, nested))))
     if unwritten := [value.name for value in graph.output if value.name not in written]:
-        raise damaged(path, f"nothing writes its output {quote(str(unwritten[0]))}")
+        raise damaged(path, f"nothing writes its output {quote(unwritten[0])}")
     return nodes
 
 

@@ -1,5 +1,6 @@
 """The shape of every tensor, found without running the model."""
 
+import logging
 from collections.abc import Sequence
 from math import prod
 from pathlib import Path
@@ -11,6 +12,10 @@ from systola.workload.onnx.file import MAX_SHAPE_ELEMENTS, damaged
 from systola.workload.onnx.graph import Node, Shape
 
 MAX_FOLDED_ELEMENTS = 64 * MAX_SHAPE_ELEMENTS
+
+# With no handler, their remarks on nodes that they cannot fold would go to the user's terminal.
+for _library in ("onnxscript", "onnx_ir"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
 def infer_shapes(model: ModelProto, nodes: Sequence[Node], path: Path) -> dict[str, Shape]:
