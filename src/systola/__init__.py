@@ -1,1 +1,31 @@
 """A workbench for NPU design."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from systola.config import NPUConfig
+    from systola.errors import SystolaError
+    from systola.npu import NPU, RunResult
+    from systola.workload import load_workload
+
+__all__ = ["NPU", "NPUConfig", "RunResult", "SystolaError", "load_workload"]
+
+_HOMES = {
+    "NPU": "npu",
+    "NPUConfig": "config",
+    "RunResult": "npu",
+    "SystolaError": "errors",
+    "load_workload": "workload",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import each name on first use, so that a command loads only what it needs."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'systola' has no attribute {name!r}")
+    return getattr(import_module(f"systola.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,124 @@
+"""The `analytical` level: the best plan that the search finds, counted in closed form."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from systola.config import NPUConfig
+from systola.errors import SystolaError
+from systola.model.bottleneck import product_bound, streaming_cycles, vector_bound
+from systola.model.choice import LATENCY, OBJECTIVES, Choice
+from systola.model.cost import Cost, priced
+from systola.model.energy import product_events, single_pass_events
+from systola.model.job import A, B, C, Job, ideal_cycles, job_of
+from systola.model.ladder import steps_of, tiles_of
+from systola.model.machine import Machine, machine_of
+from systola.model.network import Network, network_of
+from systola.model.prices import Prices, prices
+from systola.model.residency import map_layer, plan_network, resident_operands
+from systola.model.results import Buffering, Mapping, Objective, VectorMapping
+from systola.model.traffic import dram_bytes, edge_counts
+from systola.model.vector import vector_dram_bytes
+from systola.workload.layers import Workload
+
+_BOUNDLESS = 2**62
+
+
+@dataclass(frozen=True, slots=True)
+class MappedLayer:
+    job: Job
+    choice: Choice
+
+
+def map_workload(config: NPUConfig, workload: Workload, objective: Objective) -> list[MappedLayer]:
+    machine, network = machine_of(config), network_of(workload)
+    plan = plan_network(machine, prices(config), network, OBJECTIVES[objective])
+    if not plan.cycles:
+        raise _too_small(config, workload, network)
+    jobs = cache(lambda shape, resident: job_of(machine, network.shapes[shape], resident))
+    return [
+        MappedLayer(jobs(node.shape, resident_operands(network, node, plan.threshold)), choice)
+        for node, choice in zip(network.nodes, plan.choices, strict=True)
+    ]
+
+
+def analytical_costs(config: NPUConfig, workload: Workload, objective: Objective) -> list[Cost]:
+    machine, price = machine_of(config), prices(config)
+    cost_of = cache(lambda layer: layer_cost(machine, price, layer))
+    return [cost_of(layer) for layer in map_workload(config, workload, objective)]
+
+
+def layer_cost(machine: Machine, price: Prices, layer: MappedLayer) -> Cost:
+    job, tiling, cycles = layer.job, layer.choice.tiling, layer.choice.cycles
+    slots = 0
+    if job.shape.m:
+        read, written = dram_bytes(machine, job, tiling)
+        events = product_events(machine, job, edge_counts(machine, job, tiling), read + written)
+        bound = product_bound(machine, job, tiling, read + written)
+        slots = (
+            streaming_cycles(machine, job, tiling) * machine.rows * machine.cols * machine.arrays
+        )
+    else:
+        read, written = vector_dram_bytes(job, steps_of(tiling))
+        events = single_pass_events(job, read + written)
+        bound = vector_bound(machine, job, steps_of(tiling), read + written)
+    return Cost(
+        cycles=cycles,
+        ideal_cycles=ideal_cycles(machine, job),
+        energy=priced(price, events, cycles),
+        dram_read_bytes=read,
+        dram_write_bytes=written,
+        mac_slots=slots,
+        bound=bound,
+        mapping=_mapping(machine, layer),
+    )
+
+
+def _mapping(machine: Machine, layer: MappedLayer) -> Mapping | VectorMapping:
+    job, tiling = layer.job, layer.choice.tiling
+
+    def buffering(operand: int) -> Buffering:
+        if job.resident & operand:
+            return "resident"
+        if not tiling.held & operand:
+            return "streamed"
+        is_outer = tiling.m_outer == (operand == A)
+        panels = tiles_of(tiling.m if operand == A else tiling.n)
+        return "panel" if is_outer and panels > 1 else "whole"
+
+    a, b, c = buffering(A), buffering(B), buffering(C)
+    size_bytes = layer.choice.granules * machine.granule_words * machine.word_bytes
+    if not job.shape.m:
+        return VectorMapping(a, b, c, steps_of(tiling), size_bytes)
+    sizes = tiling.m.size, tiling.k.size, tiling.n.size, tiling.g.size
+    return Mapping(
+        *sizes, "mnk" if tiling.m_outer else "nmk", a, b, c, steps_of(tiling), size_bytes
+    )
+
+
+def _too_small(config: NPUConfig, workload: Workload, network: Network) -> SystolaError:
+    """Name the memory that no tile fits, the first such layer, and a size that fits them all."""
+    price = prices(config)
+
+    def misfit(design: NPUConfig, any_sram: bool) -> str | None:
+        machine = machine_of(design)
+        room = _BOUNDLESS if any_sram else machine.granules
+        fits = cache(
+            lambda s: map_layer(machine, price, network.shapes[s], 0, LATENCY, room).cycles
+        )
+        layers = zip(workload.layers, network.nodes, strict=True)
+        return next((layer.name for layer, node in layers if not fits(node.shape)), None)
+
+    any_sram = misfit(config, any_sram=True) is not None
+    key, memory, size_bytes = (
+        ("accumulator.size_kib", "accumulator memory", config.accumulator_bytes)
+        if any_sram
+        else ("sram.size_kib", "SRAM", config.sram_bytes)
+    )
+    enough_kib = 1 << (size_bytes // 1024).bit_length()
+    while misfit(config.replace({key: enough_kib}), any_sram) is not None:
+        enough_kib *= 2
+    return SystolaError(
+        f"{workload.name}, layer {misfit(config, any_sram)}: {size_bytes / 1024:g} KiB of {memory} "
+        f"is too small for any tile of a {config.array.rows}×{config.array.cols} array; "
+        f"set {key}={enough_kib} or more, or use a smaller array"
+    )

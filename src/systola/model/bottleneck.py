@@ -1,0 +1,92 @@
+"""What bounds a layer: the busiest engine, and the largest part of that engine's time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+
+from systola.model.job import C, Job, array_work, fold_cycles
+from systola.model.ladder import Tiling, kinds, steps_of, tiles_of
+from systola.model.machine import OS, Machine
+from systola.model.results import Bound
+from systola.model.step import compute_cycles, drain_cycles
+from systola.model.timing import ADDRESS_CYCLES
+from systola.model.traffic import load_passes
+from systola.model.vector import lane_and_port_cycles, vector_step
+
+Parts = Counter[Bound]
+
+
+def _step_kinds(tiling: Tiling) -> Iterator[tuple[tuple[int, int, int, int], int]]:
+    """Yield each kind of step as its groups, m, k and n, with how many there are."""
+    for g, m, k, n in product(*map(kinds, (tiling.g, tiling.m, tiling.k, tiling.n))):
+        yield (g[0], m[0], k[0], n[0]), g[2] * m[2] * k[2] * n[2]
+
+
+def streaming_cycles(machine: Machine, job: Job, tiling: Tiling) -> int:
+    """Return the cycles in which a vector enters the array. Each is a MAC slot for every PE."""
+    cycles = 0
+    for tile, times in _step_kinds(tiling):
+        folds, stream = array_work(machine, job, *tile)
+        cycles += times * folds * stream
+    return cycles
+
+
+def product_bound(machine: Machine, job: Job, tiling: Tiling, dram_bytes: int) -> Bound:
+    array = _array_parts(machine, job, tiling)
+    output_tiles = steps_of(tiling) // tiling.k.tiles
+    drain_total = sum(
+        times * drain_cycles(machine, job, groups, m, n)
+        for (groups, m, _, n), times in _step_kinds(tiling)
+    )
+    lanes_keep_up = machine.lanes * job.c_bits > 8 * machine.word_bytes
+    port_binds = lanes_keep_up and machine.cols * job.c_bits > 8 * machine.word_bytes
+    drain = Parts({"SRAM port" if port_binds else "vector unit": drain_total // tiling.k.tiles})
+    a_passes, b_passes = load_passes(job, tiling)
+    loads = a_passes * tiles_of(tiling.m) + b_passes * tiling.n.tiles
+    transfers = tiling.g.tiles * tiling.k.tiles * loads
+    transfers += output_tiles * (job.shape.bias + (not job.resident & C))
+    dma = _dma_parts(machine, transfers, dram_bytes)
+    return _largest([array + drain, dma] if machine.one_bank else [array, drain, dma])
+
+
+def vector_bound(machine: Machine, job: Job, steps: int, dram_bytes: int) -> Bound:
+    lanes, port = lane_and_port_cycles(machine, job, steps)
+    _, work, _ = vector_step(machine, job, steps)
+    operands = 0b111 if job.shape.b_elements else 0b101
+    transfers = steps * (operands & ~job.resident).bit_count()
+    vector = Parts({"vector unit" if lanes >= port else "SRAM port": steps * work})
+    return _largest([vector, _dma_parts(machine, transfers, dram_bytes)])
+
+
+def _array_parts(machine: Machine, job: Job, tiling: Tiling) -> Parts:
+    many_banks = machine._replace(one_bank=False)
+    parts = Parts()
+    for tile, times in _step_kinds(tiling):
+        folds, stream = array_work(machine, job, *tile)
+        unshared = compute_cycles(many_banks, job, *tile)
+        skew = (machine.rows + machine.cols - 2) * (1 if machine.overlap else folds)
+        # `os` loads no weights: its wait for the unloading comes of a k too short for the array.
+        loading = 0
+        if machine.dataflow != OS:
+            loading = fold_cycles(machine, folds, stream) - folds * stream - skew
+        parts["array shape"] += times * (unshared - loading)
+        parts["weight loading"] += times * loading
+        parts["SRAM port"] += times * (compute_cycles(machine, job, *tile) - unshared)
+    macs = job.shape.results * job.shape.k * job.passes
+    parts["compute"] = macs // (machine.rows * machine.cols * machine.arrays)
+    parts["array shape"] -= parts["compute"]
+    return parts
+
+
+def _dma_parts(machine: Machine, transfers: int, dram_bytes: int) -> Parts:
+    parts = Parts({"DRAM latency": transfers * (ADDRESS_CYCLES + machine.dram_latency_cycles)})
+    size_words = dram_bytes // machine.word_bytes
+    if machine.dram_cycles >= machine.dram_words:
+        parts["DRAM bandwidth"] = size_words * machine.dram_cycles // machine.dram_words
+    else:
+        parts["SRAM port"] = size_words
+    return parts
+
+
+def _largest(engines: list[Parts]) -> Bound:
+    return max(engines, key=Parts.total).most_common(1)[0][0]

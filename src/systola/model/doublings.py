@@ -1,0 +1,41 @@
+"""Which single doubling would help most, found by evaluating each."""
+
+from typing import Literal
+
+from systola.config import NPUConfig
+from systola.errors import SystolaError
+from systola.model.estimate import estimate
+from systola.model.results import Doubling, Report
+from systola.workload import with_batch
+from systola.workload.layers import Workload
+
+
+def doublings(config: NPUConfig, workload: Workload, report: Report) -> tuple[Doubling, ...]:
+    """Return the doublings that can be built, the largest speed-up first."""
+    side = "rows" if config.array.rows < config.array.cols else "cols"
+    changes: dict[Literal["array", "SRAM", "bandwidth", "batch"], tuple[str, float]] = {
+        "array": (f"array.{side}", 2 * getattr(config.array, side)),
+        "SRAM": ("sram.size_kib", 2 * config.sram.size_kib),
+        "bandwidth": ("dram.bandwidth_gb_s", 2 * config.dram.bandwidth_gb_s),
+        "batch": ("", 2 * workload.batch),
+    }
+    old = report.totals
+    found = []
+    for what, (key, value) in changes.items():
+        work = 1 if key else 2
+        try:
+            design = config.replace({key: value}) if key else config
+            doubled = workload if key else with_batch(workload, work)
+            new = estimate(design, doubled, report.level, report.objective).totals
+        except SystolaError:
+            continue
+        found.append(
+            Doubling(
+                what=what,
+                change=f"--set {key}={value:.15g}" if key else f"--batch {value}",
+                speedup=work * old.cycles / new.cycles if new.cycles else 1.0,
+                energy_ratio=new.energy_pj / (work * old.energy_pj) if old.energy_pj else 1.0,
+                area_ratio=new.area_mm2 / old.area_mm2,
+            )
+        )
+    return tuple(sorted(found, key=lambda doubling: -doubling.speedup))

@@ -1,0 +1,82 @@
+"""A workload on a design, at any of the levels that need no simulation."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import get_args
+
+from systola.config import NPUConfig
+from systola.errors import SystolaError, check_count, suggest
+from systola.model import roofline, textbook
+from systola.model.analytical import analytical_costs
+from systola.model.cost import Cost, layer_result, totals_of, with_dispatch
+from systola.model.machine import dispatch_cycles
+from systola.model.prices import prices
+from systola.model.results import Level, Objective, Report
+from systola.workload.layers import OpCount, VectorLayer, Workload
+
+
+def check_request(workload: Workload, level: str, objective: str) -> None:
+    for what, given, known in (("level", level, Level), ("objective", objective, Objective)):
+        if given not in get_args(known):
+            raise SystolaError(f"unknown {what} {given!r}; {suggest(str(given), get_args(known))}")
+    if not isinstance(workload, Workload):
+        raise SystolaError(f"{workload!r:.60} is not a workload; pass it to load_workload first")
+    if not workload.layers:
+        raise SystolaError(
+            f"{workload.name} has no layer that systola models; `systola inspect` shows what it has"
+        )
+    check_count(workload.macs, workload.name, "MACs")
+
+
+def estimate(config: NPUConfig, workload: Workload, level: Level, objective: Objective) -> Report:
+    if level == "textbook":
+        ignored = Counter(layer.kind for layer in workload.layers if isinstance(layer, VectorLayer))
+        return _report(
+            config,
+            workload,
+            level,
+            objective,
+            textbook.textbook_costs(config, workload),
+            textbook.textbook_notes(config),
+            [OpCount(kind, count) for kind, count in ignored.items()],
+        )
+    if level == "roofline":
+        costs, notes = roofline.roofline_costs(config, workload), [roofline.NOTE]
+    else:
+        costs, notes = analytical_costs(config, workload, objective), []
+    return dispatched_report(config, workload, level, objective, costs, notes)
+
+
+def dispatched_report(
+    config: NPUConfig,
+    workload: Workload,
+    level: Level,
+    objective: Objective,
+    costs: Sequence[Cost],
+    notes: Sequence[str],
+) -> Report:
+    first = with_dispatch(costs[0], dispatch_cycles(config), prices(config).static_pj_per_cycle)
+    return _report(config, workload, level, objective, [first, *costs[1:]], notes, [])
+
+
+def _report(
+    config: NPUConfig,
+    workload: Workload,
+    level: Level,
+    objective: Objective,
+    costs: Sequence[Cost],
+    notes: Sequence[str],
+    ignored: Sequence[OpCount],
+) -> Report:
+    layers = zip(workload.layers, costs, strict=True)
+    return Report(
+        workload=workload.name,
+        batch=workload.batch,
+        npu=config,
+        level=level,
+        objective=objective,
+        totals=totals_of(config, workload, costs),
+        layers=tuple(layer_result(config, layer, cost) for layer, cost in layers),
+        unmodelled=(*workload.unmodelled, *ignored),
+        notes=(*workload.notes, *notes),
+    )

@@ -1,0 +1,85 @@
+"""The front door: a design that estimates workloads and multiplies matrices."""
+
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+from systola.config import NPUConfig
+from systola.errors import SystolaError
+from systola.model.doublings import doublings
+from systola.model.estimate import check_request, estimate
+from systola.model.results import Doubling, Level, Mapping, Objective, Report, Totals
+from systola.workload import product
+from systola.workload.layers import Workload
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class RunResult(Totals):
+    """A product of real matrices, with the figures that `estimate` gives for its shape."""
+
+    C: "NDArray[Any]"
+    overflow: bool
+    """Whether any sum left the accumulator's range, and so wrapped or saturated."""
+    workload: Workload
+    report: Report
+
+
+class NPU:
+    def __init__(self, config: NPUConfig | None = None) -> None:
+        if not isinstance(config, NPUConfig | None):
+            raise SystolaError(f"{config!r:.60} is not a design; pass it to NPUConfig.load first")
+        self.config = config or NPUConfig.load()
+
+    def estimate(
+        self, workload: Workload, level: Level = "analytical", *, objective: Objective = "latency"
+    ) -> Report:
+        """Return the cycles, energy and bound of each layer, and their totals."""
+        check_request(workload, level, objective)
+        return estimate(self.config, workload, level, objective)
+
+    def doublings(self, workload: Workload, report: Report) -> tuple[Doubling, ...]:
+        """Return what twice the PEs, SRAM, bandwidth or batch would bring, the best first."""
+        return doublings(self.config, workload, report)
+
+    def run(
+        self,
+        A: "ArrayLike",
+        B: "ArrayLike",
+        level: Level = "analytical",
+        *,
+        objective: Objective = "latency",
+        requantise: int | None = None,
+    ) -> RunResult:
+        """Return A·B as this design computes it.
+
+        C has the accumulator's type, unless `requantise` gives the right shift that brings it to
+        `array.dtype`.
+        """
+        from systola.sim import product as numerics
+        from systola.sim.operands import as_operands
+
+        config = self.config
+        a, b = as_operands(A, B, config.activation_dtype, config.weight_dtype)
+        workload = product(len(a), len(b), b.shape[1], requantise=requantise is not None)
+        report = self.estimate(workload, level, objective=objective)
+        c, overflow = numerics.multiply(
+            a,
+            b,
+            acc_dtype=config.acc_dtype,
+            saturate=config.array.overflow == "saturate",
+            chain=_chain(report),
+        )
+        if requantise is not None:
+            c = numerics.requantise(c, dtype=config.activation_dtype, shift=requantise)
+        figures = {field.name: getattr(report.totals, field.name) for field in fields(Totals)}
+        return RunResult(C=c, overflow=overflow, workload=workload, report=report, **figures)
+
+
+def _chain(report: Report) -> int:
+    """Return how many products the array sums before the accumulator memory takes over."""
+    if report.npu.array.dataflow != "os":
+        return report.npu.array.rows
+    layer = report.layers[0]
+    return layer.mapping.tile_k if isinstance(layer.mapping, Mapping) else layer.k
