@@ -1,12 +1,13 @@
 """`systola run`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from systola.cli import destinations, options
-from systola.errors import SystolaError, suggest
+from systola.errors import SystolaError
 from systola.files import write_atomically
 
 if TYPE_CHECKING:
@@ -58,15 +59,12 @@ def run(
     force: options.ForceOption = False,
 ) -> None:
     """Cycles, energy, area and the bottleneck, layer by layer."""
-    from systola.model.results import Level, Objective
     from systola.npu import NPU
 
     matrix_options = {"--a": a, "--b": b, "--result": result, "--requantise": requantise}
     check_mode(source, matrix_options, {"--batch": batch, "--dim": dims or None})
-    method = {
-        "level": choice("--level", level, Level),
-        "objective": choice("--objective", objective, Objective),
-    }
+    # The model checks these two. Typer could, but would import the model even for `--help`.
+    method: dict[str, Any] = {"level": level.lower(), "objective": objective.lower()}
     inputs = (source, npu, a, b)
     if out:
         from systola.report import tables
@@ -86,7 +84,13 @@ def run(
         workload = options.read_workload(source or "", batch, dims)
         report = chip.estimate(workload, **method)
     doublings = chip.doublings(workload, report)
-    overflow = bool(product.overflow) if product else None
+    overflow = product.overflow if product else None
+    if product:
+        # `--batch` cannot add to real matrices.
+        doublings = tuple(
+            replace(entry, change="an A with twice the rows") if entry.what == "batch" else entry
+            for entry in doublings
+        )
 
     if product and result:
         write_matrix(product.C, result, force=force)
@@ -118,13 +122,6 @@ def check_mode(
     for option, value in unheeded.items():
         if value is not None:
             raise SystolaError(f"{option} is for {purpose}; leave out one or the other")
-
-
-def choice(option: str, value: str, literal: Any) -> Any:
-    """Typer could check this itself, but would import the model even for `--help`."""
-    if value.lower() not in get_args(literal):
-        raise SystolaError(f"{option} {value}: not known; {suggest(value, get_args(literal))}")
-    return value.lower()
 
 
 def write_matrix(matrix: "NDArray[Any]", path: Path, *, force: bool) -> None:

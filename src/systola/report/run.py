@@ -67,7 +67,9 @@ def total_facts(report: Report, overflow: bool | None) -> list[parts.Fact]:
     totals = report.totals
     traffic_bytes = totals.dram_read_bytes + totals.dram_write_bytes
     bandwidth_gb_s = report.npu.dram_bandwidth_gb_s
-    bandwidth_used = traffic_bytes / totals.latency_s / (bandwidth_gb_s * 1e9)
+    # A level that models none of the layers finds no time at all.
+    runs_per_s = 1 / totals.latency_s if totals.latency_s else 0
+    bandwidth_used = traffic_bytes * runs_per_s / (bandwidth_gb_s * 1e9)
     rows = [
         parts.fact(
             "Latency",
@@ -78,7 +80,7 @@ def total_facts(report: Report, overflow: bool | None) -> list[parts.Fact]:
         parts.fact(
             "Energy",
             text.energy(totals.energy_pj),
-            f"{text.power(totals.energy_pj * 1e-12 / totals.latency_s)} on average",
+            f"{text.power(totals.energy_pj * 1e-12 * runs_per_s)} on average",
         ),
         parts.fact("Area", f"{text.figure(totals.area_mm2)} mm²"),
         parts.fact(

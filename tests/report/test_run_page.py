@@ -1,0 +1,89 @@
+import io
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+from rich.console import Console
+
+from systola.config import NPUConfig
+from systola.model.results import Doubling
+from systola.npu import NPU
+from systola.report.run import advice, cycles_by_bound, layers_that_matter, run_page
+from systola.workload import load_workload
+from systola.workload.layers import OpCount
+
+
+@pytest.fixture(scope="module")
+def report():
+    config = NPUConfig.load("reference", {"dispatch_us": 50})
+    return NPU(config).estimate(load_workload("resnet18"))
+
+
+def render(renderable, width=100):
+    console = Console(file=io.StringIO(), width=width, color_system=None)
+    console.print(renderable)
+    return console.file.getvalue()
+
+
+def with_name(report, name):
+    return replace(report, workload=name, layers=(replace(report.layers[0], name=name),))
+
+
+def test_time_by_bound_adds_up_with_dispatch_apart(report):
+    cycles = cycles_by_bound(report)
+    assert cycles["dispatch"] == 50_000
+    assert cycles.total() == report.totals.cycles
+
+
+def test_every_layer_is_in_a_shown_group_or_in_the_rest(report):
+    shown, rest = layers_that_matter(report.layers)
+    listed = [layer for group in shown for layer in group] + rest
+    assert sorted(layer.name for layer in listed) == sorted(layer.name for layer in report.layers)
+    times = [sum(layer.cycles for layer in group) for group in shown]
+    assert times == sorted(times, reverse=True)
+    assert max(layer.cycles for layer in rest) <= times[-1]
+
+
+@pytest.mark.parametrize("name", ["[bold]x[/bold]", "[/oops]", ":smile:"])
+def test_markup_in_a_name_stays_text(report, name):
+    assert render(run_page(with_name(report, name), ())).count(name) == 2
+
+
+def test_a_long_name_keeps_both_ends(report):
+    name = "/encoder" + "/block" * 40 + "/layer.11/MatMul"
+    row = render(run_page(with_name(report, name), ())).split("\n\n")[3].splitlines()[1]
+    assert row.startswith("/encoder")
+    assert "/layer.11/MatMul " in row
+    assert row.endswith(report.layers[0].bound)
+
+
+@given(name=st.text(max_size=150), width=st.integers(50, 100))
+def test_any_name_fits_any_terminal_and_leaves_the_bound_in_view(report, name, width):
+    lines = render(run_page(with_name(report, name), ()), width).split("\n")
+    assert all(line.isprintable() and cell_len(line) <= width for line in lines)
+    assert lines[-4].endswith(report.layers[0].bound)
+
+
+def test_a_run_that_takes_no_time_still_shows_what_is_missing(report):
+    totals = replace(report.totals, cycles=0, latency_s=0.0, dispatch_cycles=0)
+    empty = replace(report, totals=totals, layers=(), unmodelled=(OpCount("softmax", 2),))
+    assert "2 × softmax" in render(run_page(empty, ()))
+
+
+def doubling(what, speedup):
+    return Doubling(what, f"--try {what}", speedup, energy_ratio=0.9, area_ratio=1.25)
+
+
+def test_advice_names_the_best_doubling_and_its_price():
+    first, second = render(advice([doubling("SRAM", 1.5), doubling("array", 0.98)])).splitlines()
+    assert all(words in first for words in ("SRAM", "1.50×", "0.90× the energy", "1.25× the area"))
+    assert "--try SRAM" in second
+    assert "array 0.98×" in second
+
+
+def test_advice_admits_when_nothing_helps():
+    words = render(advice([doubling("SRAM", 1.002), doubling("array", 0.9)]))
+    assert "No single doubling helps" in words
+    assert "--try" not in words
