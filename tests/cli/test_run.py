@@ -131,6 +131,18 @@ def test_bad_input_gets_one_message(systola, arguments, words):
     assert words in systola("run", *arguments.split(), "--json").refusal()
 
 
+def test_a_level_that_models_no_layer_says_what_is_missing(systola):
+    tensor = onnx.helper.make_tensor_value_info
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node("Softmax", ["x"], ["y"])],
+        "scores",
+        [tensor("x", onnx.TensorProto.FLOAT, [8, 8])],
+        [tensor("y", onnx.TensorProto.FLOAT, [8, 8])],
+    )
+    onnx.save(onnx.helper.make_model(graph), "model.onnx")
+    assert "1 × softmax" in systola("run", "model.onnx", "--level", "textbook").stdout
+
+
 def test_a_truncated_onnx_file_gets_one_message(systola):
     model = (LIGHT / "light_resnet50.onnx").read_bytes()
     Path("half.onnx").write_bytes(model[: len(model) // 2])

@@ -12,7 +12,6 @@ from systola.model.results import Doubling
 from systola.npu import NPU
 from systola.report.run import advice, cycles_by_bound, layers_that_matter, run_page
 from systola.workload import load_workload
-from systola.workload.layers import OpCount
 
 
 @pytest.fixture(scope="module")
@@ -64,12 +63,6 @@ def test_any_name_fits_any_terminal_and_leaves_the_bound_in_view(report, name, w
     lines = render(run_page(with_name(report, name), ()), width).split("\n")
     assert all(line.isprintable() and cell_len(line) <= width for line in lines)
     assert lines[-4].endswith(report.layers[0].bound)
-
-
-def test_a_run_that_takes_no_time_still_shows_what_is_missing(report):
-    totals = replace(report.totals, cycles=0, latency_s=0.0, dispatch_cycles=0)
-    empty = replace(report, totals=totals, layers=(), unmodelled=(OpCount("softmax", 2),))
-    assert "2 × softmax" in render(run_page(empty, ()))
 
 
 def doubling(what, speedup):

@@ -175,7 +175,7 @@ def layer_row(group: Sequence[LayerResult], report: Report) -> list[str]:
 def time_cells(layers: Sequence[LayerResult], report: Report) -> list[str]:
     cycles = sum(layer.cycles for layer in layers)
     macs = sum(layer.executed_macs for layer in layers)
-    share = cycles / report.totals.cycles
+    share = cycles / report.totals.cycles if cycles else 0
     return [
         text.duration(sum(layer.latency_s for layer in layers)),
         text.percent(share),
