@@ -98,7 +98,7 @@ def _fold_shape_arithmetic(model: ModelProto, path: Path) -> dict[str, Shape]:
         # Folding removes and renames values, so they are held by their first names.
         values = {value.name: value for node in folded.graph for value in node.outputs}
         optimizer.fold_constants(folded, onnx_shape_inference=True, should_fold=is_small)
-    except (RuntimeError, ValueError, TypeError) as error:
+    except (RuntimeError, ValueError, TypeError, AssertionError) as error:
         raise damaged(path, error) from None
     return {
         name: value.shape.numpy()
