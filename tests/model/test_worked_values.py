@@ -151,16 +151,7 @@ def test_a_tensor_between_layers_stays_on_chip_when_it_fits():
     [
         ("large", {}, "compute"),
         ("4096x4096x2", {"dram__bandwidth_gb_s": 99, "array__shape": "4x64"}, "array shape"),
-        (
-            "llm-single",
-            {
-                "dram__bandwidth_gb_s": 999,
-                "array__shape": "16x64",
-                "array__overlap": False,
-                "array__rows": 128,
-            },
-            "weight loading",
-        ),
+        ("llm-single", {"dram__bandwidth_gb_s": 99, "array__shape": "64x16"}, "weight loading"),
         ("llm-single", {"array__shape": "256x256"}, "DRAM bandwidth"),
         ("4096x16x4096", {"dram__bandwidth_gb_s": 99}, "SRAM port"),
         ("tiny", {"dram__latency_ns": 500}, "DRAM latency"),

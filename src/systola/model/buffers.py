@@ -11,6 +11,22 @@ def reused(job: Job, m: Cut, n: Cut) -> int:
     return ((A if n.tiles > 1 else 0) | (B if tiles_of(m) > 1 else 0)) & ~job.resident
 
 
+def holdable(machine: Machine, job: Job, g: Cut, m: Cut, n: Cut, free_granules: int) -> int:
+    """Return those of `reused` of which at least a panel could fit, however k is cut."""
+    shape = job.shape
+    a_words = words(machine, g.size * m.span * (shape.k // shape.taps) * job.a_bits)
+    b_words = words(machine, g.size * n.size * shape.k * job.b_bits)
+    room = free_granules * machine.granule_words
+    return reused(job, m, n) & ((A if a_words <= room else 0) | (B if b_words <= room else 0))
+
+
+def least_granules(machine: Machine, job: Job, g: Cut, m: Cut, k: Cut, n: Cut) -> int:
+    """Return the size of one tile of A and one of B, which any buffering takes."""
+    a_words = 0 if job.resident & A else words(machine, g.size * m.span * k.span * job.a_bits)
+    b_words = 0 if job.resident & B else words(machine, g.size * k.size * n.size * job.b_bits)
+    return granules(machine, a_words) + granules(machine, b_words)
+
+
 def buffer_granules(machine: Machine, job: Job, tiling: Tiling) -> int:
     return (
         granules(machine, operand_words(machine, job, tiling, A))

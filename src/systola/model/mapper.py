@@ -9,7 +9,7 @@ from systola.model.bounds import (
     on_chip_floor,
     output_work,
 )
-from systola.model.buffers import buffer_granules, reused
+from systola.model.buffers import buffer_granules, holdable, least_granules
 from systola.model.choice import LATENCY, Choice, better, nothing_fits, score
 from systola.model.energy import dynamic_pj, product_events
 from systola.model.job import A, B, Job
@@ -43,10 +43,11 @@ def map_product(
     g_cuts, m_cuts, k_cuts, n_cuts = ladders(machine, job)
     tiles = output_tiles(machine, job, g_cuts, m_cuts, n_cuts)
     works = [output_work(machine, job, g, m, n) for g, m, n in tiles]
+    holds = [holdable(machine, job, g, m, n, free_granules) for g, m, n in tiles]
     floors = []
     for index, (g, m, n) in enumerate(tiles):
         # No mapping of this output tile loads less, or restarts the array less, than this one.
-        roomy = Tiling(g, m, k_cuts[0], n, True, A | B)
+        roomy = Tiling(g, m, k_cuts[0], n, True, holds[index])
         cycles = max(
             first_load(machine, job, g, m, k_cuts[-1], n) + on_chip_floor(machine, works[index], 1),
             dma_floor(machine, job, works[index], roomy),
@@ -57,10 +58,17 @@ def map_product(
         if _beats(objective, best, floor):
             break
         g, m, n = tiles[index]
+        roomy = Tiling(g, m, k_cuts[0], n, True, holds[index])
         for k in k_cuts:
-            tiling = Tiling(g, m, k, n, True, A | B)
+            if least_granules(machine, job, g, m, k, n) > free_granules:
+                continue
+            tiling = Tiling(g, m, k, n, True, holds[index])
             on_chip = on_chip_floor(machine, works[index], k.tiles)
-            if objective == LATENCY and _beats(objective, best, on_chip * SLACK):
+            # Both floors only rise as k is cut finer.
+            busiest = max(on_chip, dma_floor(machine, job, works[index], tiling))
+            if _beats(
+                objective, best, _least_score(machine, prices, job, objective, roomy, busiest)
+            ):
                 break
             on_chip += first_load(machine, job, g, m, k, n)
             least = _least_score(machine, prices, job, objective, tiling, on_chip)
@@ -81,9 +89,8 @@ def _try_buffers(
     tile: Tiling,
     best: Choice,
 ) -> Choice:
-    """Try one tile size in both loop orders, holding as much as fits."""
+    """Try one tile size in both loop orders, holding as much of `tile.held` as fits."""
     g, m, k, n = tile.g, tile.m, tile.k, tile.n
-    worth_holding = reused(job, m, n)
     idle = dma_idle_at_end(machine, job, work, tile)
     for m_outer in (True, False):
         if not m_outer and (tiles_of(m) == 1 or n.tiles == 1):
@@ -91,7 +98,7 @@ def _try_buffers(
         fitted = False
         for held in (A | B, A, B, 0):
             # Holding more never costs time or energy, so what fits rules out its subsets.
-            if held & ~worth_holding or (fitted and not held):
+            if held & ~tile.held or (fitted and not held):
                 continue
             tiling = Tiling(g, m, k, n, m_outer, held)
             cycles_floor = dma_floor(machine, job, work, tiling) + idle
@@ -108,7 +115,7 @@ def _try_buffers(
                     energy_pj = tiling_dynamic_pj(machine, prices, job, tiling)
                     energy_pj += prices.static_pj_per_cycle * cycles
                     best = better(objective, Choice(cycles, energy_pj, size, tiling), best)
-            if held == worth_holding:
+            if held == tile.held:
                 break
     return best
 
