@@ -7,6 +7,9 @@ from pathlib import Path
 
 from systola.errors import SystolaError
 
+# Among all code pages, a short file with one odd character is too often taken for the wrong one.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
 
 def read_bytes(path: Path, limit_bytes: int) -> bytes:
     try:
@@ -26,7 +29,7 @@ def read_text(path: Path, limit_bytes: int) -> str:
     """Return a file's text, whatever its encoding, without a byte-order mark."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(read_bytes(path, limit_bytes)).best()
+    match = from_bytes(read_bytes(path, limit_bytes), cp_isolation=ENCODINGS).best()
     if match is None:
         raise SystolaError(f"{path}: not a text file; save it as UTF-8 text")
     return str(match)
