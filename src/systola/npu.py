@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from systola.config import NPUConfig
 from systola.errors import SystolaError
+from systola.model.analytical import map_workload
 from systola.model.doublings import doublings
 from systola.model.estimate import check_request, estimate
-from systola.model.results import Doubling, Level, Mapping, Objective, Report, Totals
+from systola.model.results import Doubling, Level, Objective, Report, Totals
 from systola.workload import product
 from systola.workload.layers import Workload
 
@@ -69,7 +70,7 @@ class NPU:
             b,
             acc_dtype=config.acc_dtype,
             saturate=config.array.overflow == "saturate",
-            chain=_chain(report),
+            chain=_chain(config, workload, objective),
         )
         if requantise is not None:
             c = numerics.requantise(c, dtype=config.activation_dtype, shift=requantise)
@@ -77,9 +78,8 @@ class NPU:
         return RunResult(C=c, overflow=overflow, workload=workload, report=report, **figures)
 
 
-def _chain(report: Report) -> int:
+def _chain(config: NPUConfig, workload: Workload, objective: Objective) -> int:
     """Return how many products the array sums before the accumulator memory takes over."""
-    if report.npu.array.dataflow != "os":
-        return report.npu.array.rows
-    layer = report.layers[0]
-    return layer.mapping.tile_k if isinstance(layer.mapping, Mapping) else layer.k
+    if config.array.dataflow != "os":
+        return config.array.rows
+    return map_workload(config, workload, objective)[0].choice.tiling.k.size

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 from cases import random_design, random_network, random_product, random_vector_layer
 
-from systola import NPU, NPUConfig, load_workload
+from systola import NPU, load_workload
 from systola.model.buffers import buffer_granules, reused
 from systola.model.choice import ENERGY, LATENCY, OBJECTIVES, untiled
 from systola.model.energy import dynamic_pj, single_pass_events

@@ -189,3 +189,22 @@ def test_a_memory_too_small_names_a_size_that_works(key):
 def test_cycles_past_64_bits_are_refused():
     with pytest.raises(SystolaError, match="64-bit"):
         report("2000000x2000000x2000000", array__shape="1x1", dram__bandwidth_gb_s=0.001)
+
+
+def test_the_array_doubles_on_the_side_that_gains_more():
+    npu, workload = NPU(), load_workload("mobilenet-v2")
+    best = npu.doublings(workload, npu.estimate(workload))[0]
+    assert best.change == "--set array.rows=32"
+
+
+def test_far_too_many_arrays_are_not_much_slower_than_enough():
+    enough, excess = (
+        report("large", array__count=count, dram__bandwidth_gb_s=99).totals.cycles
+        for count in (64, 1024)
+    )
+    assert excess < 1.2 * enough
+
+
+def test_a_bus_that_caps_the_bandwidth_is_named():
+    assert "16 GB/s" in report("llm-single", dram__bandwidth_gb_s=99).notes[0]
+    assert not report("llm-single", dram__bandwidth_gb_s=8).notes

@@ -258,3 +258,8 @@ def test_a_changed_byte_gives_a_workload_or_one_line(tmp_path):
             refusals.append(str(error))
     assert refusals
     assert all(message.isprintable() for message in refusals)
+
+
+def test_a_kernel_larger_than_its_input_is_refused(load):
+    with pytest.raises(SystolaError, match=r"kernel \(5, 5\) exceeds its input \(2, 2\)"):
+        load("g (float[1,3,2,2] x) => (float[] y) { y = Conv(x, w) }", w=(4, 3, 5, 5))

@@ -143,6 +143,12 @@ class NPUConfig(Record):
         return min(self.dram.bandwidth_gb_s, self.word_bytes * self.dram.clock_mhz / 1000)
 
     @property
+    def bus_gb_s(self) -> float:
+        """The most that can reach SRAM: a word for each tick of the slower clock."""
+        clock_mhz = min(1000 * self.clock_ghz, self.dram.clock_mhz or float("inf"))
+        return self.word_bytes * clock_mhz / 1000
+
+    @property
     def peak_tops(self) -> float:
         return 2 * self.pes * self.clock_ghz / 1000
 

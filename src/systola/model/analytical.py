@@ -1,5 +1,6 @@
 """The `analytical` level: the best plan that the search finds, counted in closed form."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -45,6 +46,17 @@ def analytical_costs(config: NPUConfig, workload: Workload, objective: Objective
     machine, price = machine_of(config), prices(config)
     cost_of = cache(lambda layer: layer_cost(machine, price, layer))
     return [cost_of(layer) for layer in map_workload(config, workload, objective)]
+
+
+def bus_notes(config: NPUConfig, costs: Sequence[Cost]) -> list[str]:
+    """Say so when much of the time is traffic that a faster DRAM would not speed up."""
+    waiting = sum(cost.cycles for cost in costs if cost.bound in ("DRAM bandwidth", "SRAM port"))
+    if config.bus_gb_s > config.dram.bandwidth_gb_s or 4 * waiting < sum(c.cycles for c in costs):
+        return []
+    return [
+        f"The bus from DRAM moves one {config.word_bytes}-byte SRAM word a tick, "
+        f"{config.bus_gb_s:g} GB/s. More bandwidth helps only with a wider array or a faster clock."
+    ]
 
 
 def layer_cost(machine: Machine, price: Prices, layer: MappedLayer) -> Cost:

@@ -56,10 +56,7 @@ def restart_cycles(machine: Machine) -> int:
 def on_chip_floor(machine: Machine, work: OutputWork, k_tiles: int) -> int:
     """Bound the cycles after the first load by the array's work, and by the vector unit's."""
     array = work.compute + (k_tiles - 1) * work.tiles * restart_cycles(machine)
-    if machine.one_bank:
-        busiest = array + work.drain
-    else:
-        busiest = max(array + work.last_drain, work.drain)
+    busiest = array + work.drain if machine.one_bank else max(array + work.last_drain, work.drain)
     return busiest + work.last_store + BARRIER_CYCLES * (work.tiles + PIPELINE_SLOTS)
 
 

@@ -11,17 +11,20 @@ from systola.workload.layers import Workload
 
 
 def doublings(config: NPUConfig, workload: Workload, report: Report) -> tuple[Doubling, ...]:
-    """Return the doublings that can be built, the largest speed-up first."""
-    side = "rows" if config.array.rows < config.array.cols else "cols"
-    changes: dict[Literal["array", "SRAM", "bandwidth", "batch"], tuple[str, float]] = {
-        "array": (f"array.{side}", 2 * getattr(config.array, side)),
-        "SRAM": ("sram.size_kib", 2 * config.sram.size_kib),
-        "bandwidth": ("dram.bandwidth_gb_s", 2 * config.dram.bandwidth_gb_s),
-        "batch": ("", 2 * workload.batch),
-    }
+    """Return the doublings that can be built, the largest speed-up first.
+
+    The array's is that of its columns or of its rows, whichever gains more.
+    """
+    changes: list[tuple[Literal["array", "SRAM", "bandwidth", "batch"], str, float]] = [
+        ("array", "array.cols", 2 * config.array.cols),
+        ("array", "array.rows", 2 * config.array.rows),
+        ("SRAM", "sram.size_kib", 2 * config.sram.size_kib),
+        ("bandwidth", "dram.bandwidth_gb_s", 2 * config.dram.bandwidth_gb_s),
+        ("batch", "", 2 * workload.batch),
+    ]
     old = report.totals
     found = []
-    for what, (key, value) in changes.items():
+    for what, key, value in changes:
         work = 1 if key else 2
         try:
             design = config.replace({key: value}) if key else config
@@ -38,4 +41,7 @@ def doublings(config: NPUConfig, workload: Workload, report: Report) -> tuple[Do
                 area_ratio=new.area_mm2 / old.area_mm2,
             )
         )
-    return tuple(sorted(found, key=lambda doubling: -doubling.speedup))
+    best: dict[str, Doubling] = {}
+    for doubling in sorted(found, key=lambda doubling: -doubling.speedup):
+        best.setdefault(doubling.what, doubling)
+    return tuple(best.values())

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import get_args
 
 from systola.config import NPUConfig
 from systola.errors import SystolaError, check_count, suggest
 from systola.model import roofline, textbook
-from systola.model.analytical import analytical_costs
+from systola.model.analytical import analytical_costs, bus_notes
 from systola.model.cost import Cost, layer_result, totals_of, with_dispatch
 from systola.model.machine import dispatch_cycles
 from systola.model.prices import prices
@@ -30,24 +31,19 @@ def check_request(workload: Workload, level: str, objective: str) -> None:
 
 def estimate(config: NPUConfig, workload: Workload, level: Level, objective: Objective) -> Report:
     if level == "textbook":
+        costs, notes = textbook.textbook_costs(config, workload), textbook.textbook_notes(config)
         ignored = Counter(layer.kind for layer in workload.layers if isinstance(layer, VectorLayer))
-        return _report(
-            config,
-            workload,
-            level,
-            objective,
-            textbook.textbook_costs(config, workload),
-            textbook.textbook_notes(config),
-            [OpCount(kind, count) for kind, count in ignored.items()],
-        )
-    if level == "roofline":
+        unmodelled = (*workload.unmodelled, *(OpCount(*entry) for entry in ignored.items()))
+        workload = replace(workload, unmodelled=unmodelled)
+    elif level == "roofline":
         costs, notes = roofline.roofline_costs(config, workload), [roofline.NOTE]
     else:
-        costs, notes = analytical_costs(config, workload, objective), []
-    return dispatched_report(config, workload, level, objective, costs, notes)
+        costs = analytical_costs(config, workload, objective)
+        notes = bus_notes(config, costs)
+    return report_of(config, workload, level, objective, costs, notes)
 
 
-def dispatched_report(
+def report_of(
     config: NPUConfig,
     workload: Workload,
     level: Level,
@@ -55,19 +51,9 @@ def dispatched_report(
     costs: Sequence[Cost],
     notes: Sequence[str],
 ) -> Report:
-    first = with_dispatch(costs[0], dispatch_cycles(config), prices(config).static_pj_per_cycle)
-    return _report(config, workload, level, objective, [first, *costs[1:]], notes, [])
-
-
-def _report(
-    config: NPUConfig,
-    workload: Workload,
-    level: Level,
-    objective: Objective,
-    costs: Sequence[Cost],
-    notes: Sequence[str],
-    ignored: Sequence[OpCount],
-) -> Report:
+    if level != "textbook":  # which has a dispatch of its own
+        first = with_dispatch(costs[0], dispatch_cycles(config), prices(config).static_pj_per_cycle)
+        costs = [first, *costs[1:]]
     layers = zip(workload.layers, costs, strict=True)
     return Report(
         workload=workload.name,
@@ -77,6 +63,6 @@ def _report(
         objective=objective,
         totals=totals_of(config, workload, costs),
         layers=tuple(layer_result(config, layer, cost) for layer, cost in layers),
-        unmodelled=(*workload.unmodelled, *ignored),
+        unmodelled=workload.unmodelled,
         notes=(*workload.notes, *notes),
     )

@@ -41,9 +41,13 @@ def plain_cut(length: int, size: int) -> Cut:
     return Cut(size, last, size, last, tiles, 1)
 
 
-def sizes(length: int, unit: int) -> list[int]:
-    """Return `length`, its halvings and the doublings of `unit`, in whole units, largest first."""
+def sizes(length: int, fold: int, arrays: int = 1) -> list[int]:
+    """Return `length`, its halvings and the doublings of a fold for each array, largest first.
+
+    Below those come tiles that leave some arrays idle, which may be all that fits.
+    """
     found = [length]
+    unit = fold * arrays
     halved = ceil_div(length, unit)
     doubled = 1
     while 2 * doubled < halved:
@@ -54,6 +58,8 @@ def sizes(length: int, unit: int) -> list[int]:
         if halved < doubled:
             found.append(halved * unit)
         doubled //= 2
+    while found[-1] > fold:
+        found.append(ceil_div(found[-1], 2 * fold) * fold)
     return found
 
 
@@ -67,24 +73,24 @@ def span(window: Window, outputs: int) -> int:
 def ladders(machine: Machine, job: Job) -> tuple[list[Cut], list[Cut], list[Cut], list[Cut]]:
     """Return the cuts of the groups, m, k and n, each with its largest tile first."""
     shape = job.shape
-    stream_unit, column_unit = machine.rows * job.ways, machine.cols * job.across
+    stream_unit, column_unit = (machine.rows, job.ways), (machine.cols, job.across)
     if machine.dataflow == WS:
         m_unit, n_unit = stream_unit, column_unit
     elif machine.dataflow == IS:
         m_unit, n_unit = column_unit, stream_unit
     else:
-        m_unit, n_unit = machine.rows, machine.cols
+        m_unit, n_unit = (machine.rows, 1), (machine.cols, 1)
     outputs, _, _ = folds_of(machine, shape.m, shape.k, shape.n)
     group_unit = job.pack * max(1, job.across // outputs)
     return (
         [plain_cut(shape.groups, size) for size in sizes(shape.groups, group_unit)],
-        _box_cuts(job, m_unit),
+        _box_cuts(job, *m_unit),
         _channel_cuts(machine, job),
-        [plain_cut(shape.n, size) for size in sizes(shape.n, n_unit)],
+        [plain_cut(shape.n, size) for size in sizes(shape.n, *n_unit)],
     )
 
 
-def _box_cuts(job: Job, unit: int) -> list[Cut]:
+def _box_cuts(job: Job, fold: int, arrays: int) -> list[Cut]:
     """Cut m along one axis. Axes inside it stay whole; those outside go one at a time."""
     windows = job.shape.windows
     cuts = [plain_cut(1, 1) for _ in range(0)]
@@ -100,7 +106,7 @@ def _box_cuts(job: Job, unit: int) -> list[Cut]:
             elif other > axis:
                 runs *= windows[other].outputs
                 beside *= span(windows[other], 1)
-        for size in sizes(window.outputs, 1 if axis else unit):
+        for size in sizes(window.outputs, 1) if axis else sizes(window.outputs, fold, arrays):
             # One step along this axis is the whole of the next, which comes up there.
             if size > 1 or not axis:
                 cut = plain_cut(window.outputs, size)

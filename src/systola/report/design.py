@@ -69,6 +69,9 @@ def design_page(
 ) -> RenderableType:
     """`changes` are the settings made on top of the design that the name and notes describe."""
     ridge = f"{figure(config.ridge_ops_per_byte)} operations per byte"
+    if config.bus_gb_s < config.dram_bandwidth_gb_s:
+        usable = figure(1000 * config.peak_tops / config.bus_gb_s)
+        ridge += f", but {usable} at the bus's {config.bus_gb_s:g} GB/s"
     headline = [
         parts.fact("Design", config.name, config.defining_feature, config.target_workload),
         *([parts.fact("Changed", ", ".join(changes), style="yellow")] if changes else []),

@@ -31,6 +31,10 @@ def lower(graph: Graph) -> Workload:
     for node in graph.nodes:
         try:
             lowering.add(node)
+        except SystolaError as error:
+            raise SystolaError(
+                f"{graph.path}: {node.op} {node.name}: {error}; give the model a larger input"
+            ) from None
         except (ValueError, IndexError, ZeroDivisionError) as error:
             raise damaged(graph.path, f"{node.op} {node.name}: {error}") from None
     return lowering.finish()
@@ -174,8 +178,8 @@ class _Lowering:
         graph, notes = self.graph, [note for note in self.notes if note]
         if self.unknown_shapes:
             notes.append(
-                f"{len(self.unknown_shapes)} nodes, from {self.unknown_shapes[0]} on, are "
-                "unmodelled because their shapes are known only at run time"
+                f"nodes whose shapes are known only at run time are unmodelled: "
+                f"{len(self.unknown_shapes)}, from {self.unknown_shapes[0]} on"
             )
         if not self.layers:
             ops = ", ".join(op for op, _ in (self.unmodelled or self.free).most_common(5))

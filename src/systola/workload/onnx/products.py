@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from math import prod
 
+from systola.errors import SystolaError
 from systola.workload.layers import Axis, Layer, Operand, Product, VectorLayer
 from systola.workload.onnx.graph import Call, Handler, Shape
 
@@ -30,6 +31,13 @@ def _conv(call: Call, weights: int = 1, bias: int | None = 2) -> list[Layer]:
     if min(strides + dilations) < 1:
         raise ValueError("a stride or dilation is below 1")
     pads = call.integers("pads", (0,) * rank)[:rank]
+    if not call.text("auto_pad").startswith("SAME"):
+        ends = call.integers("pads", (0,) * 2 * rank)[rank:]
+        for size, before, after, taps, gap in zip(
+            inputs, pads, ends, kernel, dilations, strict=True
+        ):
+            if (taps - 1) * gap >= before + size + after:
+                raise SystolaError(f"its kernel {tuple(kernel)} exceeds its input {tuple(inputs)}")
     outputs = call.result_shape[2:]
     axes = tuple(
         _pad(Axis(*sizes), call.text("auto_pad"))
