@@ -1,4 +1,4 @@
-"""The one exception that bad input raises, and help for wording it."""
+"""The exceptions that users meet, and help for wording them."""
 
 from collections.abc import Iterable
 
@@ -7,6 +7,10 @@ MAX_COUNT = 2**63 - 1
 
 class SystolaError(ValueError):
     """Bad input. The message says where, why and how to fix it."""
+
+
+class CheckFailedError(RuntimeError):
+    """A simulation disagrees with its independent check. The fault is systola's, not the user's."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """A level's answer for one layer, and the report that such answers add up to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
 from math import fsum
 from typing import Any
 
@@ -15,6 +15,7 @@ from systola.model.results import (
     Energy,
     LayerResult,
     Mapping,
+    Stalls,
     Totals,
     VectorMapping,
 )
@@ -34,6 +35,7 @@ class Cost:
     bound: Bound
     mapping: Mapping | VectorMapping | None = None
     dispatch_cycles: int = 0
+    stalls: Stalls | None = None
 
 
 def priced(prices: Prices, events: Events, cycles: int) -> Energy:
@@ -76,6 +78,7 @@ def totals_of(config: NPUConfig, workload: Workload, costs: Sequence[Cost]) -> T
             check_count(count, f"{workload.name} on {config.name}", field.replace("_", " "))
         return count
 
+    stalls = [astuple(cost.stalls) for cost in costs if cost.stalls]
     whole = Cost(
         cycles=total("cycles"),
         ideal_cycles=total("ideal_cycles"),
@@ -87,6 +90,7 @@ def totals_of(config: NPUConfig, workload: Workload, costs: Sequence[Cost]) -> T
         mac_slots=total("mac_slots"),
         bound="compute",
         dispatch_cycles=total("dispatch_cycles"),
+        stalls=Stalls(*map(sum, zip(*stalls, strict=True))) if stalls else None,
     )
     silicon = area(config)
     return Totals(
@@ -108,4 +112,5 @@ def _figures(config: NPUConfig, macs: int, cost: Cost) -> dict[str, Any]:
         "peak_fraction": macs / (cost.cycles * config.pes) if macs else 0.0,
         "dispatch_cycles": cost.dispatch_cycles,
         "energy": cost.energy,
+        "stalls": cost.stalls,
     }

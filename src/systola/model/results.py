@@ -7,7 +7,7 @@ from systola.config import NPUConfig
 from systola.model.area import Area
 from systola.workload.layers import OpCount
 
-Level = Literal["roofline", "textbook", "analytical"]
+Level = Literal["roofline", "textbook", "analytical", "cycle"]
 Objective = Literal["latency", "energy", "edp"]
 Bound = Literal[
     "compute",
@@ -33,6 +33,19 @@ class Energy:
     dram_pj: float = 0.0
     vector_pj: float = 0.0
     static_pj: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Stalls:
+    """The cycles in which no vector entered the array, by what it waited for."""
+
+    weight_loading_cycles: int = 0
+    fill_and_drain_cycles: int = 0
+    sram_port_cycles: int = 0
+    vector_unit_cycles: int = 0
+    dram_latency_cycles: int = 0
+    dram_bandwidth_cycles: int = 0
+    barrier_cycles: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +94,8 @@ class Figures:
     dispatch_cycles: int
     """The part of `cycles` that the host takes to start the work."""
     energy: Energy
+    stalls: Stalls | None
+    """None at the levels that clock nothing."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

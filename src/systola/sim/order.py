@@ -42,6 +42,6 @@ def ordered_sum(term: Callable[[int], Matrix], count: int, chain: int, add: Adde
 
 
 def ordered_product(a: Matrix, b: Matrix, chain: int, add: Adder, work_type: type[Any]) -> Matrix:
-    """Return A·B in order. `work_type` must hold a product exactly."""
+    """Return A·B in order. Products are formed in `work_type`."""
     columns, rows = a.T.astype(work_type, order="C"), b.astype(work_type, order="C")
     return ordered_sum(lambda k: columns[k, :, None] * rows[k], len(rows), chain, add)

@@ -8,7 +8,8 @@ import numpy as np
 
 from systola.dtypes import Dtype, is_integer
 from systola.errors import SystolaError
-from systola.sim.float_sums import multiply_floats, round_in_place
+from systola.sim.adder import adder_of, rounded
+from systola.sim.float_sums import multiply_floats
 from systola.sim.integer_sums import multiply_integers
 from systola.sim.operands import Matrix, float_format, integer_range, standard_type
 
@@ -44,7 +45,8 @@ def requantise(c: Matrix, *, dtype: Dtype, shift: int) -> Matrix:
         scaled: Matrix = c.astype(np.float64) * 2.0**-shift
         largest = float(float_format(dtype).max)
         np.clip(scaled, -largest, largest, out=scaled, where=np.isfinite(scaled))
-        round_in_place(scaled, dtype)
+        with np.errstate(all="ignore"):
+            scaled = rounded(scaled, adder_of(dtype))
     elif c.dtype.kind == "i":
         scaled = c.astype(np.int64)
         if shift:

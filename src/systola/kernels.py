@@ -1,0 +1,92 @@
+"""Running plain-Python kernels: interpreted while the work is small, compiled when it pays."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from functools import cache
+from inspect import isfunction
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, TypeVar, cast
+
+import numpy as np
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Record = TypeVar("Record")
+
+PATIENCE_S = 1.0
+"""Interpreted time after which a process turns to Numba, whose start costs about as much."""
+
+_registered: set[Callable[..., Any]] = set()
+
+
+class Kernel(Generic[P, R]):
+    """A function that calls, of this package, only other functions that Numba can compile.
+
+    One that `allocates` nothing runs without reference counts, which cost more than a clock cycle
+    of a small array does.
+    """
+
+    def __init__(self, function: Callable[P, R], *, allocates: bool) -> None:
+        self.interpreted = function
+        self._allocates = allocates
+        self._interpreted_s = 0.0
+        self._variants: dict[str, Callable[P, R]] = {}
+
+    def pays_to_compile(self, interpreted_s: float) -> bool:
+        """Tell whether to compile work of that estimated length, given the work before it."""
+        self._interpreted_s += interpreted_s
+        return self._interpreted_s > PATIENCE_S
+
+    def compiled(self, variant: str = "") -> Callable[P, R]:
+        """Return the compiled function. Each set of argument types needs its own `variant`."""
+        if variant not in self._variants:
+            self._variants[variant] = self._compile(variant)
+        return self._variants[variant]
+
+    def _compile(self, variant: str) -> Callable[P, R]:
+        import numba
+
+        function = self.interpreted
+        options: dict[str, Any] = {"error_model": "numpy", "_nrt": self._allocates}
+        _register(function, {**options, "forceinline": not self._allocates})
+
+        def entry(*arguments: Any) -> Any:
+            return function(*arguments)  # type: ignore[call-arg]
+
+        # Numba names a cache file by the function, and watches only the file that defines it.
+        entry.__qualname__ = f"{function.__name__}_{variant}_{_sources_checksum():x}"
+        return cast("Callable[P, R]", numba.njit(cache=True, nogil=True, **options)(entry))
+
+
+def _register(function: Callable[..., Any], options: dict[str, Any]) -> None:
+    """Let compiled code call `function`, and the functions of this package that it names."""
+    from numba.extending import register_jitable
+
+    if function in _registered:
+        return
+    _registered.add(function)
+    register_jitable(**options)(function)  # type: ignore[no-untyped-call]
+    codes = [function.__code__]
+    for code in codes:
+        codes.extend(inner for inner in code.co_consts if hasattr(inner, "co_names"))
+        for called in map(function.__globals__.get, code.co_names):
+            if isfunction(called) and called.__module__.startswith("systola."):
+                _register(called, options)
+
+
+@cache
+def _sources_checksum() -> int:
+    package = Path(__file__).parent
+    sources = sorted([*package.glob("model/*.py"), *package.glob("sim/*.py")])
+    return zlib.crc32(b"".join(path.read_bytes() for path in sources))
+
+
+def records(values: Sequence[Record], *, compiled: bool) -> Sequence[Record]:
+    """Return dataclasses of integers in the form in which a kernel reads and writes them fastest."""
+    if not compiled:
+        return values
+    names = [field.name for field in fields(cast("Any", values[0]))]
+    rows = [tuple(getattr(value, name) for name in names) for value in values]
+    table = np.array(rows, [(name, np.int64) for name in names])
+    return cast("Sequence[Record]", table.view(np.recarray))
