@@ -26,7 +26,7 @@ def test_the_table_agrees_with_the_json(systola, command, name):
     table = read(name)
     for column in set(table.columns) - {"fused", "reads"}:
         outer, _, inner = column.partition(".")
-        expected = [layer[outer].get(inner) if inner else layer[outer] for layer in layers]
+        expected = [(layer[outer] or {}).get(inner) if inner else layer[outer] for layer in layers]
         assert table[column].to_list() == expected
     assert [path.name for path in Path().iterdir()] == [name]
 

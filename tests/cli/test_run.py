@@ -2,8 +2,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import polars as pl
 import pytest
 from rich.cells import cell_len
+
+from systola.errors import CheckFailedError
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 COUNTS = {"macs", "executed_macs", "cycles", "ideal_cycles", "dram_read_bytes", "dram_write_bytes"}
@@ -164,10 +167,11 @@ def test_requantised_results_are_stored_narrow(systola):
     assert document["totals"]["dram_write_bytes"] == 20 * 7
 
 
-def test_overflow_is_reported(systola):
+@pytest.mark.parametrize("level", ["roofline", "analytical", "cycle"])
+def test_overflow_is_reported(systola, level):
     np.save("A.npy", np.full((1, 1024), 127, np.int8))
     np.save("B.npy", np.full((1024, 1), 127, np.int8))
-    narrow = (*MATRICES, "--set", "array.acc_dtype=int24")
+    narrow = (*MATRICES, "--level", level, "--set", "array.acc_dtype=int24")
     assert systola("run", *narrow, "--json").json()["overflow"] is True
     assert "not the exact product" in systola("run", *narrow).stdout
     assert "Overflow      none" in systola("run", *MATRICES).stdout
@@ -189,3 +193,30 @@ def test_a_result_never_replaces_an_input(systola, name):
     before = Path(name).read_bytes()
     assert "input" in systola("run", *MATRICES, "--result", name, "--force").refusal()
     assert Path(name).read_bytes() == before
+
+
+def test_the_cycle_level_gives_stalls_in_the_json_the_table_and_the_report(systola):
+    command = ("run", "50x50x50", "--level", "cycle")
+    document = systola(*command, "--out", "layers.csv", "--json").json()
+    stalls, table = document["totals"]["stalls"], pl.read_csv("layers.csv")
+    assert stalls == {cause: table[f"stalls.{cause}"].sum() for cause in stalls}
+    # 4 × 4 folds of 50 vectors each.
+    assert document["totals"]["cycles"] - sum(stalls.values()) == 800
+    assert "stalled: DRAM latency" in systola(*command).stdout
+
+
+def test_the_cycle_level_multiplies_real_matrices(systola, matrices):
+    document = systola("run", *MATRICES, "--level", "cycle", "--result", "C.npy", "--json").json()
+    np.testing.assert_array_equal(np.load("C.npy"), matrices)
+    assert document["totals"]["stalls"]["barrier_cycles"] > 0
+
+
+def test_a_failed_check_gives_one_message_and_no_file(systola, monkeypatch):
+    def wrong(*_, **__):
+        raise CheckFailedError("layer conv1: C[0,0] is 3, not 4")
+
+    monkeypatch.setattr("systola.npu.NPU.estimate", wrong)
+    outcome = systola("run", "4x4x4", "--level", "cycle", "--out", "layers.csv", "--json")
+    assert (outcome.status, outcome.stdout) == (1, "")
+    assert outcome.stderr == "systola: check failed: layer conv1: C[0,0] is 3, not 4\n"
+    assert not list(Path().iterdir())

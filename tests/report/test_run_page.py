@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from systola.config import NPUConfig
-from systola.model.results import Doubling
+from systola.model.results import Doubling, Stalls
 from systola.npu import NPU
 from systola.report.run import advice, cycles_by_bound, layers_that_matter, run_page
 from systola.workload import load_workload
@@ -80,3 +80,16 @@ def test_advice_admits_when_nothing_helps():
     words = render(advice([doubling("SRAM", 1.002), doubling("array", 0.9)]))
     assert "No single doubling helps" in words
     assert "--try" not in words
+
+
+def test_stalls_account_for_every_cycle_the_longest_first(report):
+    assert "stalled" not in render(run_page(report, ()))
+    stalls = Stalls(sram_port_cycles=100, dram_latency_cycles=2500)
+    totals = replace(report.totals, cycles=10_000, dispatch_cycles=400, stalls=stalls)
+    grid = render(run_page(replace(report, totals=totals), ())).split("\n\n")[3]
+    assert [" ".join(line.rstrip("━╸ ").split()) for line in grid.splitlines()[1:]] == [
+        "taking a vector 7,000 70%",
+        "stalled: DRAM latency 2,500 25%",
+        "stalled: dispatch 400 4.0%",
+        "stalled: SRAM port 100 1.0%",
+    ]

@@ -11,9 +11,10 @@ from typing import Annotated
 import typer
 
 from systola.cli import inspect, npu, run
-from systola.errors import SystolaError
+from systola.errors import CheckFailedError, SystolaError
 from systola.report.text import printable
 
+CHECK_FAILED = 1
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -47,12 +48,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return app(arguments, prog_name="systola", standalone_mode=False) or 0
     except SystolaError as error:
-        message = str(error)
+        status, message = BAD_INPUT, str(error)
+    except CheckFailedError as error:
+        status, message = CHECK_FAILED, f"check failed: {error}"
     except typer.TyperException as error:
-        message = usage_message(error)
+        status, message = BAD_INPUT, usage_message(error)
     lines = (printable(line) for line in message.split("\n"))
     sys.stderr.write("systola: " + "\n".join(lines) + "\n")
-    return BAD_INPUT
+    return status
 
 
 def usage_message(error: typer.TyperException) -> str:

@@ -23,6 +23,14 @@ def check_matrix(path: Path, inputs: Inputs, *, force: bool) -> None:
     refuse_existing(path, overwrite=force)
 
 
+def check_timeline(path: Path, inputs: Inputs, *, force: bool) -> None:
+    """An earlier timeline may be replaced, as an earlier table may."""
+    from systola.report.timeline import is_timeline
+
+    check_destination("--timeline", path, (".json",), inputs)
+    refuse_existing(path, overwrite=force or is_timeline(path))
+
+
 def check_destination(option: str, path: Path, suffixes: Sequence[str], inputs: Inputs) -> None:
     try:
         fault = find_fault(path, suffixes, inputs)

@@ -1,5 +1,6 @@
 """`systola run`."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from systola.cli import destinations, options
+from systola.cli.progress import progress_bar
 from systola.errors import SystolaError
 from systola.files import write_atomically
 
@@ -17,7 +19,7 @@ WorkloadArgument = Annotated[
     str | None, typer.Argument(metavar="WORKLOAD", help=options.WORKLOAD_HELP)
 ]
 LevelOption = Annotated[
-    str, typer.Option("--level", metavar="LEVEL", help="roofline, textbook or analytical.")
+    str, typer.Option("--level", metavar="LEVEL", help="roofline, textbook, analytical or cycle.")
 ]
 ObjectiveOption = Annotated[
     str,
@@ -39,6 +41,10 @@ RequantiseOption = Annotated[
     int | None,
     typer.Option("--requantise", metavar="SHIFT", help="Shift C right; store it as array.dtype."),
 ]
+TimelineOption = Annotated[
+    Path | None,
+    typer.Option("--timeline", metavar="FILE.json", help="Write a timeline for Perfetto."),
+]
 
 
 def run(
@@ -56,6 +62,7 @@ def run(
     all_layers: options.AllOption = False,
     as_json: options.JsonOption = False,
     out: options.OutOption = None,
+    timeline: TimelineOption = None,
     force: options.ForceOption = False,
 ) -> None:
     """Cycles, energy, area and the bottleneck, layer by layer."""
@@ -72,17 +79,22 @@ def run(
         destinations.check_table(out, tables.RUN_COLUMNS, inputs, force=force)
     if result:
         destinations.check_matrix(result, inputs, force=force)
+    if timeline:
+        destinations.check_timeline(timeline, inputs, force=force)
 
     chip = NPU(options.load_config(npu, settings))
     product = None
-    if a and b:
-        from systola.sim.operands import load_matrix
+    with ExitStack() as stack:
+        if method["level"] == "cycle":
+            method["progress"] = stack.enter_context(progress_bar("starting"))
+        if a and b:
+            from systola.sim.operands import load_matrix
 
-        product = chip.run(load_matrix(a), load_matrix(b), requantise=requantise, **method)
-        workload, report = product.workload, product.report
-    else:
-        workload = options.read_workload(source or "", batch, dims)
-        report = chip.estimate(workload, **method)
+            product = chip.run(load_matrix(a), load_matrix(b), requantise=requantise, **method)
+            workload, report = product.workload, product.report
+        else:
+            workload = options.read_workload(source or "", batch, dims)
+            report = chip.estimate(workload, **method)
     doublings = chip.doublings(workload, report)
     overflow = product.overflow if product else None
     if product:
@@ -92,6 +104,10 @@ def run(
             for entry in doublings
         )
 
+    if timeline:
+        from systola.report.timeline import write_timeline
+
+        write_timeline(workload, report, timeline, overwrite=force)
     if product and result:
         write_matrix(product.C, result, force=force)
     if out:

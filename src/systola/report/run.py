@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from systola.model.area import Area
-from systola.model.results import Doubling, Energy, LayerResult, Report
+from systola.model.results import Doubling, Energy, LayerResult, Report, Stalls, Totals
 from systola.report import parts, text
 from systola.report.grid import Column, Grid
 from systola.report.shares import Breakdown, SideBySide, bar
@@ -31,6 +31,12 @@ COLUMNS = (
     Column("Bound"),
 )
 SHARE_CELLS = 5
+STALL_COLUMNS = (
+    Column("The array is"),
+    Column("Cycles", right=True),
+    Column("Share", right=True),
+    Column("", style="yellow", spare=1),
+)
 
 
 def run_page(
@@ -45,6 +51,7 @@ def run_page(
         heading(report),
         parts.facts(total_facts(report, overflow)),
         breakdowns(report),
+        stall_grid(report.totals),
         layer_grid(report, all_layers),
         parts.notes(report.notes),
         advice(doublings),
@@ -121,7 +128,7 @@ def cycles_by_bound(report: Report) -> Counter[str]:
     return cycles
 
 
-def components(record: Energy | Area) -> dict[str, float]:
+def components(record: Energy | Area | Stalls) -> dict[str, float]:
     """Name each part after its field, less the unit."""
     return {
         " ".join(
@@ -129,6 +136,22 @@ def components(record: Energy | Area) -> dict[str, float]:
         ): value
         for field, value in asdict(record).items()
     }
+
+
+def stall_grid(totals: Totals) -> Grid | None:
+    """Account for every cycle: a vector entered the array, or there was a cause why none did."""
+    if totals.stalls is None:
+        return None
+    stalls = components(totals.stalls) | {"dispatch": totals.dispatch_cycles}
+    longest_first = sorted(stalls.items(), key=lambda stall: -stall[1])
+    states = {"taking a vector": totals.cycles - sum(stalls.values())} | {
+        f"stalled: {cause}": cycles for cause, cycles in longest_first if cycles
+    }
+    rows = [
+        [state, f"{cycles:,}", text.percent(cycles / totals.cycles), bar(cycles / totals.cycles)]
+        for state, cycles in states.items()
+    ]
+    return Grid(STALL_COLUMNS, rows)
 
 
 def layer_grid(report: Report, all_layers: bool) -> Grid:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from systola.files import write_atomically
-from systola.model.results import Energy, Figures, Report
+from systola.model.results import Energy, Figures, Report, Stalls
 from systola.model.results import Mapping as ProductMapping
 from systola.report.documents import Document, layer_document, result_document
 from systola.report.workload import feeding_layers
@@ -24,7 +24,7 @@ def columns_of(record: Any, prefix: str = "") -> dict[str, type]:
     return {
         prefix + field.name: field.type if field.type in (int, float) else str
         for field in fields(record)
-        if field.type is not Energy
+        if field.type not in (Energy, Stalls | None)
     }
 
 
@@ -34,6 +34,7 @@ RUN_COLUMNS: Schema = {
     "bound": str,
     **columns_of(Figures),
     **columns_of(Energy, "energy."),
+    **columns_of(Stalls, "stalls."),
     **columns_of(ProductMapping, "mapping."),
 }
 WORKLOAD_COLUMNS: Schema = {

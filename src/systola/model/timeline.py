@@ -1,0 +1,117 @@
+"""A run as slices of time on tracks: one for the layers, and one for each engine."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+from systola.errors import CheckFailedError, SystolaError
+from systola.model import walk
+from systola.model.analytical import MappedLayer, map_workload
+from systola.model.ladder import Cut, Tiling, steps_of, tiles_of
+from systola.model.machine import Machine, ceil_div, machine_of
+from systola.model.results import LayerResult, Report
+from systola.model.timing import BARRIER_CYCLES
+from systola.workload.layers import Workload
+
+Track = Literal["layers", "DMA", "array", "vector unit"]
+
+MAX_SLOTS = 25_000
+"""Of a whole run. A slot has at most four slices."""
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    track: Track
+    name: str
+    start_cycle: int
+    cycles: int
+    layer: LayerResult | None = None
+    """Given for the slice that spans a layer."""
+
+
+def timeline(workload: Workload, report: Report, max_slots: int = MAX_SLOTS) -> Iterator[Slice]:
+    """Yield the slices of each layer in turn. Two on one track are apart, or one holds the other.
+
+    The engines appear only at the levels that have a schedule.
+    """
+    if [(layer.name, layer.macs) for layer in workload.layers] != [
+        (layer.name, layer.macs) for layer in report.layers
+    ]:
+        raise SystolaError(
+            f"the report is not of this {workload.name}; pass the workload that it was made from"
+        )
+    scheduled = report.level not in ("roofline", "textbook")
+    mapped = map_workload(report.npu, workload, report.objective) if scheduled else []
+    machine = machine_of(report.npu)
+    share = _fair_share([_slot_count(layer) for layer in mapped], max_slots)
+    now = 0
+    for index, layer in enumerate(report.layers):
+        start, cycles = now + layer.dispatch_cycles, layer.cycles - layer.dispatch_cycles
+        if layer.dispatch_cycles:
+            yield Slice("layers", "dispatch", now, layer.dispatch_cycles)
+        if cycles:
+            yield Slice("layers", layer.name, start, cycles, layer)
+        if scheduled:
+            if mapped[index].choice.cycles != cycles:
+                raise CheckFailedError(
+                    f"{report.workload}, layer {layer.name}: the run took {cycles:,} cycles, "
+                    f"but its schedule takes {mapped[index].choice.cycles:,}"
+                )
+            yield from _schedule_slices(machine, mapped[index], start, share)
+        now += layer.cycles
+
+
+def _slot_count(layer: MappedLayer) -> int:
+    """The last step has yet to pass the stages that follow its load."""
+    return steps_of(layer.choice.tiling) + (3 if layer.job.shape.m else 2)
+
+
+def _fair_share(counts: Sequence[int], total: int) -> int:
+    """Return the most that any one may have, when what the small leave goes to the large."""
+    for served, count in enumerate(sorted(counts)):
+        share = total // (len(counts) - served)
+        if count > share:
+            return share
+        total -= count
+    return max(counts, default=0)
+
+
+def _schedule_slices(
+    machine: Machine, layer: MappedLayer, start: int, max_slots: int
+) -> Iterator[Slice]:
+    job, tiling = layer.job, layer.choice.tiling
+    if job.shape.m:
+        tiling = _opening(tiling, max_slots)
+    drawn_cycles = 0
+    for slot in islice(walk.slots(machine, job, tiling), max_slots):
+        begin = start + slot.start + BARRIER_CYCLES
+        slices = (
+            Slice("DMA", "store", begin, slot.store),
+            Slice("DMA", "load", begin + slot.store, slot.load),
+            Slice("vector unit", "drain" if job.shape.m else "vector", begin, slot.vector),
+            Slice("array", "compute", begin + (slot.vector if machine.one_bank else 0), slot.array),
+        )
+        yield from (piece for piece in slices if piece.cycles)
+        drawn_cycles = slot.end
+    if (left := _slot_count(layer) - max_slots) > 0:
+        name = f"not drawn: {left:,} of {_slot_count(layer):,} slots"
+        yield Slice("layers", name, start + drawn_cycles, layer.choice.cycles - drawn_cycles)
+
+
+def _opening(tiling: Tiling, steps: int) -> Tiling:
+    """Return a small tiling whose first `steps` steps are the same, as a walk lists its tiles."""
+
+    def shortened(cut: Cut, steps_a_turn: int) -> Cut:
+        turns = ceil_div(steps, steps_a_turn) + 1  # The last tile differs: keep it out of reach.
+        return cut._replace(
+            tiles=min(cut.tiles, turns), runs=min(cut.runs, ceil_div(turns, cut.tiles))
+        )
+
+    g, m, k, n = tiling.g, tiling.m, tiling.k, tiling.n
+    return tiling._replace(
+        g=shortened(g, tiles_of(m) * n.tiles * k.tiles),
+        m=shortened(m, k.tiles * (n.tiles if tiling.m_outer else 1)),
+        n=shortened(n, k.tiles * (1 if tiling.m_outer else tiles_of(m))),
+        k=shortened(k, 1),
+    )
