@@ -1,6 +1,6 @@
 """The front door: a design that estimates workloads and multiplies matrices."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from systola.config import NPUConfig
@@ -14,6 +14,8 @@ from systola.workload.layers import Workload
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
+
+    from systola.sim.cycle import Progress
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -34,14 +36,28 @@ class NPU:
         self.config = config or NPUConfig.load()
 
     def estimate(
-        self, workload: Workload, level: Level = "analytical", *, objective: Objective = "latency"
+        self,
+        workload: Workload,
+        level: Level = "analytical",
+        *,
+        objective: Objective = "latency",
+        progress: "Progress | None" = None,
     ) -> Report:
-        """Return the cycles, energy and bound of each layer, and their totals."""
+        """Return the cycles, energy and bound of each layer, and their totals.
+
+        A level that simulates tells `progress` what it is doing and the fraction that is done.
+        """
         check_request(workload, level, objective)
+        if level == "cycle":
+            from systola.sim.cycle import simulate
+
+            return simulate(self.config, workload, objective, progress)[0]
         return estimate(self.config, workload, level, objective)
 
     def doublings(self, workload: Workload, report: Report) -> tuple[Doubling, ...]:
         """Return what twice the PEs, SRAM, bandwidth or batch would bring, the best first."""
+        if report.level == "cycle":
+            report = replace(report, level="analytical")
         return doublings(self.config, workload, report)
 
     def run(
@@ -52,6 +68,7 @@ class NPU:
         *,
         objective: Objective = "latency",
         requantise: int | None = None,
+        progress: "Progress | None" = None,
     ) -> RunResult:
         """Return A·B as this design computes it.
 
@@ -59,21 +76,32 @@ class NPU:
         `array.dtype`.
         """
         from systola.sim import product as numerics
-        from systola.sim.operands import as_operands
+        from systola.sim.operands import as_operands, standard_type
 
         config = self.config
         a, b = as_operands(A, B, config.activation_dtype, config.weight_dtype)
+        shift = 0 if requantise is None else numerics.check_shift(requantise)
         workload = product(len(a), len(b), b.shape[1], requantise=requantise is not None)
-        report = self.estimate(workload, level, objective=objective)
-        c, overflow = numerics.multiply(
-            a,
-            b,
-            acc_dtype=config.acc_dtype,
-            saturate=config.array.overflow == "saturate",
-            chain=_chain(config, workload, objective),
-        )
-        if requantise is not None:
-            c = numerics.requantise(c, dtype=config.activation_dtype, shift=requantise)
+        check_request(workload, level, objective)
+        c_dtype = config.acc_dtype if requantise is None else config.activation_dtype
+        if level == "cycle":
+            from systola.sim.chip.host import Tensors
+            from systola.sim.cycle import simulate
+
+            given = Tensors(a[None], b[None], shift=shift)
+            report, outcome = simulate(config, workload, objective, progress, given)
+            c, overflow = outcome.c[0].astype(standard_type(c_dtype)), outcome.overflow
+        else:
+            report = estimate(config, workload, level, objective)
+            c, overflow = numerics.multiply(
+                a,
+                b,
+                acc_dtype=config.acc_dtype,
+                saturate=config.array.overflow == "saturate",
+                chain=_chain(config, workload, objective),
+            )
+            if requantise is not None:
+                c = numerics.requantise(c, dtype=c_dtype, shift=shift)
         figures = {field.name: getattr(report.totals, field.name) for field in fields(Totals)}
         return RunResult(C=c, overflow=overflow, workload=workload, report=report, **figures)
 

@@ -53,10 +53,10 @@ def test_one_step_worked_by_hand():
     machine = machine_of(NPUConfig.load("reference"))
     job = job_of(machine, shape_of(Product("p", "matmul", 16, 16, 16, full_width=True)), 0)
     tiling = Tiling(*(cuts[0] for cuts in ladders(machine, job)), True, 0)
-    loads = 2 * (1 + 100 + 16)  # address, latency, 16 words
+    loads = 2 * (2 + 100 + 16)  # start, latency, 16 words
     compute = 3 + 2 + (2 * 16 + 16 + 16 - 2)  # SRAM latency, pipeline, one fold
     drain = 3 + 16 * 4  # pipeline, four words of int32 in each row
-    store = 3 + 1 + 100 + 64
+    store = 2 + 3 + 64 + 100 + 1  # start, SRAM latency, words, latency, response
     assert schedule_cycles(machine, job, tiling) == loads + compute + drain + store + 4 * 2
 
 

@@ -9,7 +9,7 @@ from systola.model.ladder import Tiling, kinds, steps_of, tiles_of
 from systola.model.machine import OS, Machine
 from systola.model.results import Bound
 from systola.model.step import compute_cycles, drain_cycles
-from systola.model.timing import ADDRESS_CYCLES
+from systola.model.timing import TRANSFER_START_CYCLES
 from systola.model.traffic import load_passes
 from systola.model.vector import lane_and_port_cycles, vector_step
 
@@ -79,7 +79,7 @@ def _array_parts(machine: Machine, job: Job, tiling: Tiling) -> Parts:
 
 
 def _dma_parts(machine: Machine, transfers: int, dram_bytes: int) -> Parts:
-    parts = Parts({"DRAM latency": transfers * (ADDRESS_CYCLES + machine.dram_latency_cycles)})
+    parts = Parts({"DRAM latency": transfers * (TRANSFER_START_CYCLES + machine.dram_latency_cycles)})
     size_words = dram_bytes // machine.word_bytes
     if machine.dram_cycles >= machine.dram_words:
         parts["DRAM bandwidth"] = size_words * machine.dram_cycles // machine.dram_words

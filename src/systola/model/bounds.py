@@ -7,7 +7,7 @@ from systola.model.ladder import Cut, Tiling, kinds, tiles_of
 from systola.model.machine import OS, Machine
 from systola.model.schedule import PIPELINE_SLOTS, operand_loads, result_store
 from systola.model.step import bias_cycles, compute_cycles, drain_cycles
-from systola.model.timing import ADDRESS_CYCLES, ARRAY_PIPELINE_CYCLES, BARRIER_CYCLES
+from systola.model.timing import TRANSFER_START_CYCLES, ARRAY_PIPELINE_CYCLES, BARRIER_CYCLES
 from systola.model.traffic import load_passes
 
 SLACK = 1 - 1e-12
@@ -76,7 +76,7 @@ def dma_floor(machine: Machine, job: Job, work: OutputWork, tiling: Tiling) -> f
     loads = tiling.g.tiles * k.tiles * (a_passes * tiles_of(m) + b_passes * tiling.n.tiles)
     return (
         bits / (8 * machine.word_bytes) * word_cycles
-        + loads * (ADDRESS_CYCLES + machine.dram_latency_cycles)
+        + loads * (TRANSFER_START_CYCLES + machine.dram_latency_cycles)
         + work.store_and_bias
         + BARRIER_CYCLES * (work.tiles * k.tiles + PIPELINE_SLOTS)
     )

@@ -2,7 +2,7 @@
 
 from systola.model.job import Job, array_work, fold_cycles, folds_of
 from systola.model.machine import IS, OS, SUM, Machine, ceil_div
-from systola.model.timing import ADDRESS_CYCLES, ARRAY_PIPELINE_CYCLES, VECTOR_PIPELINE_CYCLES
+from systola.model.timing import TRANSFER_START_CYCLES, WRITE_RESPONSE_CYCLES, ARRAY_PIPELINE_CYCLES, VECTOR_PIPELINE_CYCLES
 
 
 def words(machine: Machine, bits: int) -> int:
@@ -17,11 +17,11 @@ def load_cycles(machine: Machine, bits: int) -> int:
     """Return the cycles of one transfer from DRAM. The bus moves whole words."""
     size_words = -(-bits // (8 * machine.word_bytes))
     at_dram_rate = -(-size_words * machine.dram_cycles // machine.dram_words)
-    return ADDRESS_CYCLES + machine.dram_latency_cycles + max(at_dram_rate, size_words)
+    return TRANSFER_START_CYCLES + machine.dram_latency_cycles + max(at_dram_rate, size_words)
 
 
 def store_cycles(machine: Machine, bits: int) -> int:
-    return machine.sram_latency_cycles + load_cycles(machine, bits)
+    return machine.sram_latency_cycles + load_cycles(machine, bits) + WRITE_RESPONSE_CYCLES
 
 
 def bias_cycles(machine: Machine, job: Job, columns: int) -> int:

@@ -3,8 +3,11 @@
 BARRIER_CYCLES = 2
 """Between slots: one cycle to see that every engine is idle, and one to start them again."""
 
-ADDRESS_CYCLES = 1
-"""A transfer's first request reaches DRAM before the DRAM's latency starts to run."""
+TRANSFER_START_CYCLES = 2
+"""A transfer's command passes port A's queue, while its first request reaches DRAM."""
+
+WRITE_RESPONSE_CYCLES = 1
+"""A store ends when DRAM has answered it."""
 
 ARRAY_PIPELINE_CYCLES = 2
 """Around the array: one cycle to cut a vector out of SRAM words, and one to accumulate."""

@@ -33,14 +33,18 @@ def multiply(
     return c.astype(standard_type(acc_dtype), copy=False), overflow
 
 
+def check_shift(shift: int) -> int:
+    if not isinstance(shift, int | np.integer) or not 0 <= shift <= MAX_SHIFT:
+        raise SystolaError(f"shift = {shift!r}: give a whole number from 0 to {MAX_SHIFT}")
+    return int(shift)
+
+
 def requantise(c: Matrix, *, dtype: Dtype, shift: int) -> Matrix:
     """Return C ÷ 2^shift, rounded and clamped to `dtype`. Sums that are not finite stay so.
 
     Ties go up for integers, and to even for floats.
     """
-    if not isinstance(shift, int | np.integer) or not 0 <= shift <= MAX_SHIFT:
-        raise SystolaError(f"shift = {shift!r}: give a whole number from 0 to {MAX_SHIFT}")
-    shift = int(shift)
+    shift = check_shift(shift)
     if not is_integer(dtype):
         scaled: Matrix = c.astype(np.float64) * 2.0**-shift
         largest = float(float_format(dtype).max)

@@ -1,0 +1,121 @@
+"""The `cycle` level: each layer on the clocked chip, with the mapping that the search chose."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from systola.config import NPUConfig
+from systola.errors import CheckFailedError, SystolaError
+from systola.model.analytical import MappedLayer, bus_notes, layer_cost, map_workload
+from systola.model.cost import Cost, priced
+from systola.model.energy import product_events, single_pass_events
+from systola.model.estimate import report_of
+from systola.model.ladder import steps_of
+from systola.model.machine import machine_of
+from systola.model.prices import prices
+from systola.model.results import Objective, Report
+from systola.sim.chip.host import Tensors
+from systola.sim.chip.run import CLOCK, Outcome, operand_dtypes, run_layer
+from systola.sim.seeded import direct_result, seeded_tensors
+from systola.workload.layers import Layer, Product, Workload
+
+Progress = Callable[[str, float], None]
+"""Told what is going on, and the fraction that is done."""
+
+MAX_LAYER_ELEMENTS = 2**30
+MAX_LAYER_STEPS = 2**22
+MAX_PES = 2**24
+
+# Roughly what the interpreter takes.
+CYCLE_S = 20e-6
+PE_CYCLE_S = 0.4e-6
+
+CHECKED_NOTE = "Every product ran on seeded values, and its result equals NumPy's."
+
+
+def simulate(
+    config: NPUConfig,
+    workload: Workload,
+    objective: Objective,
+    progress: Progress | None,
+    given: Tensors | None = None,
+) -> tuple[Report, Outcome]:
+    """Return the report and the last layer's outcome. A lone product's values may be `given`."""
+    mapped = map_workload(config, workload, objective)
+    _check_size(config, workload, mapped)
+    # The model's cycles only pace the progress bar, and choose between interpreter and compiler.
+    expected = sum(layer.choice.cycles for layer in mapped)
+    compiled = CLOCK.pays_to_compile(expected * (CYCLE_S + config.pes * PE_CYCLE_S))
+    tell = progress or (lambda what, done: None)
+    tell("starting the simulator, which compiles on its first use", 0.0)
+    costs, before = [], 0
+
+    def show(done: float) -> None:
+        tell(layer.name, (before + done * plan.choice.cycles) / expected)
+
+    for seed, (layer, plan) in enumerate(zip(workload.layers, mapped, strict=True)):
+        tensors = given or _seeded(config, layer, plan, seed)
+        outcome = run_layer(
+            config, plan.job, plan.choice.tiling, tensors, compiled=compiled, progress=show
+        )
+        if isinstance(layer, Product) and tensors and not given:
+            _check_result(config, layer, tensors, outcome)
+        costs.append(_counted_cost(config, plan, outcome))
+        before += plan.choice.cycles
+    notes = [*bus_notes(config, costs), *([] if given or not workload.macs else [CHECKED_NOTE])]
+    return report_of(config, workload, "cycle", objective, costs, notes), outcome
+
+
+def _check_size(config: NPUConfig, workload: Workload, mapped: Sequence[MappedLayer]) -> None:
+    for layer, plan in zip(workload.layers, mapped, strict=True):
+        shape = plan.job.shape
+        inputs = layer.input_elements if isinstance(layer, Product) else shape.a_elements
+        elements = inputs + shape.b_elements + shape.results + shape.m * shape.taps
+        for count, limit, what in (
+            (elements, MAX_LAYER_ELEMENTS, "elements"),
+            (steps_of(plan.choice.tiling), MAX_LAYER_STEPS, "steps"),
+            (config.pes, MAX_PES, "PEs"),
+        ):
+            if count > limit:
+                raise SystolaError(
+                    f"{workload.name}, layer {layer.name}: {count:,} {what} are more than the "
+                    f"{limit:,} that the cycle level takes; the analytical level gives the same "
+                    "cycles at any size"
+                )
+
+
+def _seeded(config: NPUConfig, layer: Layer, plan: MappedLayer, seed: int) -> Tensors | None:
+    if not isinstance(layer, Product):
+        return None
+    dtypes = operand_dtypes(config, plan.job)
+    return seeded_tensors(layer, dtypes, config.acc_dtype, config.activation_dtype, seed)
+
+
+def _check_result(config: NPUConfig, layer: Product, tensors: Tensors, outcome: Outcome) -> None:
+    wrong = np.count_nonzero(outcome.c != direct_result(layer, tensors, config.activation_dtype))
+    if wrong or outcome.overflow:
+        raise CheckFailedError(
+            f"layer {layer.name}: {wrong:,} of {layer.results:,} simulated results differ from "
+            f"NumPy's{', and a sum overflowed' if outcome.overflow else ''}; this is a fault in "
+            "systola, so please report it"
+        )
+
+
+def _counted_cost(config: NPUConfig, plan: MappedLayer, outcome: Outcome) -> Cost:
+    """Keep the model's account of the mapping and its bound, with every figure as counted."""
+    machine, price = machine_of(config), prices(config)
+    moved = outcome.read_bytes + outcome.write_bytes
+    if plan.job.shape.m:
+        events = product_events(machine, plan.job, outcome.edges, moved)
+    else:
+        events = single_pass_events(plan.job, moved)
+    return replace(
+        layer_cost(machine, price, plan),
+        cycles=outcome.cycles,
+        energy=priced(price, events, outcome.cycles),
+        dram_read_bytes=outcome.read_bytes,
+        dram_write_bytes=outcome.write_bytes,
+        mac_slots=outcome.streaming_cycles * config.pes,
+        stalls=outcome.stalls,
+    )
