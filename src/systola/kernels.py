@@ -66,7 +66,7 @@ def _register(function: Callable[..., Any], options: dict[str, Any]) -> None:
     if function in _registered:
         return
     _registered.add(function)
-    register_jitable(**options)(function)  # type: ignore[no-untyped-call]
+    register_jitable(**options)(function)
     codes = [function.__code__]
     for code in codes:
         codes.extend(inner for inner in code.co_consts if hasattr(inner, "co_names"))
@@ -83,7 +83,7 @@ def _sources_checksum() -> int:
 
 
 def records(values: Sequence[Record], *, compiled: bool) -> Sequence[Record]:
-    """Return dataclasses of integers in the form in which a kernel reads and writes them fastest."""
+    """Return dataclasses of integers in the form that a kernel reads and writes fastest."""
     if not compiled:
         return values
     names = [field.name for field in fields(cast("Any", values[0]))]

@@ -79,7 +79,8 @@ def _array_parts(machine: Machine, job: Job, tiling: Tiling) -> Parts:
 
 
 def _dma_parts(machine: Machine, transfers: int, dram_bytes: int) -> Parts:
-    parts = Parts({"DRAM latency": transfers * (TRANSFER_START_CYCLES + machine.dram_latency_cycles)})
+    start_cycles = TRANSFER_START_CYCLES + machine.dram_latency_cycles
+    parts = Parts({"DRAM latency": transfers * start_cycles})
     size_words = dram_bytes // machine.word_bytes
     if machine.dram_cycles >= machine.dram_words:
         parts["DRAM bandwidth"] = size_words * machine.dram_cycles // machine.dram_words

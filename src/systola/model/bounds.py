@@ -7,7 +7,7 @@ from systola.model.ladder import Cut, Tiling, kinds, tiles_of
 from systola.model.machine import OS, Machine
 from systola.model.schedule import PIPELINE_SLOTS, operand_loads, result_store
 from systola.model.step import bias_cycles, compute_cycles, drain_cycles
-from systola.model.timing import TRANSFER_START_CYCLES, ARRAY_PIPELINE_CYCLES, BARRIER_CYCLES
+from systola.model.timing import ARRAY_PIPELINE_CYCLES, BARRIER_CYCLES, TRANSFER_START_CYCLES
 from systola.model.traffic import load_passes
 
 SLACK = 1 - 1e-12

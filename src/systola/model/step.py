@@ -2,7 +2,12 @@
 
 from systola.model.job import Job, array_work, fold_cycles, folds_of
 from systola.model.machine import IS, OS, SUM, Machine, ceil_div
-from systola.model.timing import TRANSFER_START_CYCLES, WRITE_RESPONSE_CYCLES, ARRAY_PIPELINE_CYCLES, VECTOR_PIPELINE_CYCLES
+from systola.model.timing import (
+    ARRAY_PIPELINE_CYCLES,
+    TRANSFER_START_CYCLES,
+    VECTOR_PIPELINE_CYCLES,
+    WRITE_RESPONSE_CYCLES,
+)
 
 
 def words(machine: Machine, bits: int) -> int:

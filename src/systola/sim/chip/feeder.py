@@ -157,7 +157,9 @@ def _offer_weights(chip: Chip, step: Step, unit: int, row: int) -> None:
     for column in range(len(top)):
         top[column] = 0
         if group != UNUSED and group == lanes[COLUMN_GROUP, column]:
-            top[column] = read_operand(chip, step, walker, of_a, group, lanes[COLUMN_INDEX, column], k)
+            top[column] = read_operand(
+                chip, step, walker, of_a, group, lanes[COLUMN_INDEX, column], k
+            )
 
 
 def _offer_vector(chip: Chip, step: Step, unit: int, vector: int) -> bool:

@@ -62,7 +62,9 @@ def cell_of(chip: Chip, base_word: int, element: int, bits: int) -> Any:
     return np.uint64(base_word * chip.format.word_cells + (last_bit >> chip.format.cell_shift))
 
 
-def read_operand(chip: Chip, step: Step, walker: int, of_a: bool, group: int, x: int, k: int) -> Any:
+def read_operand(
+    chip: Chip, step: Step, walker: int, of_a: bool, group: int, x: int, k: int
+) -> Any:
     """Read A[x, k] or B[k, x] of a group from SRAM. A convolution is unrolled here."""
     job, bits = chip.job, chip.machine.bits
     if of_a:
@@ -80,7 +82,9 @@ def read_operand(chip: Chip, step: Step, walker: int, of_a: bool, group: int, x:
     if job.passes == 1:
         return value
     fold = chip.folds[walker]
-    part, digits = (fold.a_part, chip.format.a_digits) if of_a else (fold.b_part, chip.format.b_digits)
+    part, digits = (
+        (fold.a_part, chip.format.a_digits) if of_a else (fold.b_part, chip.format.b_digits)
+    )
     count = ceil_div(job.a_bits, bits[ACTIVATION]) if of_a else ceil_div(job.b_bits, bits[WEIGHT])
     return as_sum(_part(float(value), part, count, digits, chip.grid.adder.kind >= FLOAT32))
 

@@ -61,7 +61,9 @@ def datapath_for(config: NPUConfig, job: Job, tensors: Tensors | None) -> Datapa
         largest_sum += 0 if tensors.bias is None else peak(tensors.bias)
     saturate = config.array.overflow == "saturate"
     a_dtype, b_dtype = operand_dtypes(config, job)
-    return datapath_of(a_dtype, b_dtype, config.acc_dtype, saturate=saturate, largest_sum=largest_sum)
+    return datapath_of(
+        a_dtype, b_dtype, config.acc_dtype, saturate=saturate, largest_sum=largest_sum
+    )
 
 
 def run_layer(

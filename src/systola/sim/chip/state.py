@@ -1,7 +1,7 @@
 """The chip's registers and memories.
 
-A memory's word is a row of cells, one for each element of the narrowest type. A cell holds the value
-of the element whose last bit lies in it, so words move as they would in a circuit, undecoded.
+A memory's word is a row of cells, one for each element of the narrowest type. A cell holds the
+value of the element whose last bit lies in it, so words move as in a circuit, undecoded.
 """
 
 from collections.abc import Sequence

@@ -78,7 +78,9 @@ def _drain_row(chip: Chip, step: Step) -> int:
             m = lanes[ROW_INDEX, row]
         elif machine.dataflow == IS:
             m, n = n, m
-        bias = biases[cell_of(chip, 0, group * step.n + n if job.shape.bias else 0, machine.bits[SUM])]
+        bias = biases[
+            cell_of(chip, 0, group * step.n + n if job.shape.bias else 0, machine.bits[SUM])
+        ]
         if add_into(sums, column, bias, chip.grid.adder):
             chip.control[0].overflow = 1
         cell = cell_of(chip, step.c_sram, (group * step.m + m) * step.n + n, job.c_bits)

@@ -1,0 +1,183 @@
+"""Laws 1 and 2: the clocked chip takes the closed form's cycles and gives the right bits."""
+
+import os
+import random
+from dataclasses import astuple, replace
+
+import numpy as np
+import pytest
+from cases import alone, random_design, random_layer, random_network, random_size
+
+from systola import NPU, NPUConfig, SystolaError, kernels, load_workload
+from systola.dtypes import is_integer
+from systola.errors import CheckFailedError
+from systola.model import step
+from systola.sim.chip import dma, feeder, host, sequencer, vector
+from systola.sim.operands import NUMPY_TYPES, integer_range
+from systola.sim.order import ordered_product
+
+CASES = int(os.environ.get("SYSTOLA_CYCLE_CASES", 2000))
+PARTS = 4
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    monkeypatch.setattr(kernels, "PATIENCE_S", 0)
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    monkeypatch.setattr(kernels, "PATIENCE_S", float("inf"))
+
+
+def assert_levels_agree(config, workload):
+    """The cycle level also checks each product against NumPy, and raises if they differ."""
+    clocked, closed = (NPU(config).estimate(workload, level) for level in ("cycle", "analytical"))
+    pairs = zip((clocked.totals, *clocked.layers), (closed.totals, *closed.layers), strict=True)
+    for counted, predicted in pairs:
+        assert replace(counted, stalls=None) == predicted, (config, workload)
+        streaming = counted.cycles - counted.dispatch_cycles - sum(astuple(counted.stalls))
+        assert streaming * config.pes * counted.pe_utilization == pytest.approx(counted.macs)
+    return clocked
+
+
+def feasible_cases(rng, count, largest):
+    while count:
+        config = random_design(rng)
+        is_network = rng.random() < 0.15
+        workload = random_network(rng, largest) if is_network else alone(random_layer(rng, largest))
+        try:
+            NPU(config).estimate(workload)
+        except SystolaError:
+            continue
+        count -= 1
+        yield config, workload
+
+
+@pytest.mark.usefixtures("compiled")
+@pytest.mark.parametrize("seed", range(PARTS))
+def test_random_layers_and_networks(seed):
+    for config, workload in feasible_cases(random.Random(seed), CASES // PARTS, 60):
+        assert_levels_agree(config, workload)
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_the_interpreted_chip_agrees_too():
+    for config, workload in feasible_cases(random.Random(99), 40, 6):
+        assert_levels_agree(config, workload)
+
+
+@pytest.mark.parametrize(("name", "preset"), [("resnet18", "edge"), ("mobilenet-v2", "kv260")])
+def test_whole_networks(name, preset):
+    assert "NumPy" in assert_levels_agree(NPUConfig.load(preset), load_workload(name)).notes[-1]
+
+
+def random_matrix(rng, shape, dtype):
+    if is_integer(dtype):
+        low, high = integer_range(dtype)
+        return rng.integers(low, high + 1, shape)
+    return (rng.standard_normal(shape) * rng.choice([1, 50])).astype(NUMPY_TYPES[dtype])
+
+
+@pytest.mark.usefixtures("compiled")
+def test_real_matrices_give_the_same_bits_at_both_levels():
+    """With narrow accumulators, so that sums saturate, wrap and round."""
+    rng, values = random.Random(1), np.random.default_rng(1)
+    overflows = runs = 0
+    while runs < 400:
+        config = random_design(rng)
+        sums = (
+            ["int8", "int16", "int24", "int64"]
+            if is_integer(config.acc_dtype)
+            else ["fp8", "fp16", "bf16"]
+        )
+        m, k, n = (random_size(rng, 50) for _ in range(3))
+        a = random_matrix(values, (m, k), config.activation_dtype)
+        b = random_matrix(values, (k, n), config.weight_dtype)
+        shift = rng.choice([None, None, 0, 1, 7])
+        try:
+            npu = NPU(config.replace({"array.acc_dtype": rng.choice(sums)}))
+            quick = npu.run(a, b, requantise=shift)
+        except SystolaError:
+            continue
+        clocked = npu.run(a, b, "cycle", requantise=shift)
+        np.testing.assert_array_equal(clocked.C, quick.C, strict=True)
+        assert (clocked.overflow, clocked.cycles) == (quick.overflow, quick.cycles)
+        if is_integer(config.acc_dtype) and shift is None and not clocked.overflow:
+            np.testing.assert_array_equal(clocked.C, a @ b)
+        overflows, runs = overflows + clocked.overflow, runs + 1
+    assert 40 < overflows < 360
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "fp32"])
+def test_fp32_sums_round_in_the_order_of_the_array(dtype):
+    rng = np.random.default_rng(0)
+    a, b = (random_matrix(rng, shape, dtype) for shape in ((5, 37), (37, 6)))
+    npu = NPU(NPUConfig.load("reference", {"array.shape": "4x4", "array.dtype": dtype}))
+    in_order = ordered_product(a, b, 4, np.ndarray.__iadd__, np.float32)
+    np.testing.assert_array_equal(npu.run(a, b, "cycle").C, in_order)
+
+
+SMALL = {"array.shape": "2x2", "dram.latency_ns": 2}
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize(
+    ("module", "constant"),
+    [
+        (sequencer, "BARRIER_CYCLES"),
+        (dma, "TRANSFER_START_CYCLES"),
+        (dma, "WRITE_RESPONSE_CYCLES"),
+        (feeder, "ARRAY_PIPELINE_CYCLES"),
+        (vector, "VECTOR_PIPELINE_CYCLES"),
+        (step, "ARRAY_PIPELINE_CYCLES"),
+        (step, "TRANSFER_START_CYCLES"),
+    ],
+)
+def test_a_constant_broken_in_one_level_is_noticed(monkeypatch, module, constant):
+    config, workload = NPUConfig.load("reference", SMALL), load_workload("3x3x3")
+    assert_levels_agree(config, workload)
+    monkeypatch.setattr(module, constant, getattr(module, constant) + 1)
+    with pytest.raises(AssertionError):
+        assert_levels_agree(config, workload)
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_a_single_buffer_spoils_the_result(monkeypatch):
+    """Values really pass through SRAM, so a load that overwrites a tile in use fails the check."""
+    two_buffers = host._Buffers
+    monkeypatch.setattr(host, "_Buffers", lambda sram, words, _: two_buffers(sram, words, 1))
+    with pytest.raises(CheckFailedError, match="differ from NumPy"):
+        NPU(NPUConfig.load("reference", SMALL)).estimate(load_workload("12x16x12"), "cycle")
+
+
+@pytest.mark.parametrize(
+    ("shape", "keys", "cause"),
+    [
+        ("1x256x256", {"array.shape": "32x8", "dram.bandwidth_gb_s": 99}, "weight_loading"),
+        ("1x256x256", {"dram.bandwidth_gb_s": 1}, "dram_bandwidth"),
+        ("8x8x8", {"dram.latency_ns": 1000}, "dram_latency"),
+        ("256x16x256", {"vector.lanes": 1}, "vector_unit"),
+        ("16x256x256", {"array.overlap": False}, "fill_and_drain"),
+        ("64x256x256", {"array.dataflow": "os", "sram.banks": 1}, "sram_port"),
+    ],
+)
+def test_the_largest_stall_has_the_cause_that_was_built_in(shape, keys, cause):
+    npu = NPU(NPUConfig.load("reference", keys))
+    stalls = npu.estimate(load_workload(shape), "cycle").totals.stalls
+    assert getattr(stalls, f"{cause}_cycles") == max(astuple(stalls))
+
+
+def test_progress_rises_to_one():
+    seen = []
+    NPU().estimate(
+        load_workload("512x512x512"), "cycle", progress=lambda _, done: seen.append(done)
+    )
+    assert len(seen) > 2
+    assert seen == sorted(seen)
+    assert seen[-1] == 1
+
+
+def test_a_layer_too_large_to_clock_is_refused():
+    with pytest.raises(SystolaError, match="analytical level gives the same"):
+        NPU().estimate(load_workload("65536x65536x65536"), "cycle")
