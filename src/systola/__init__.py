@@ -7,15 +7,30 @@ if TYPE_CHECKING:
     from systola.config import NPUConfig
     from systola.errors import SystolaError
     from systola.npu import NPU, RunResult
+    from systola.sim.array import SystolicArray
+    from systola.sim.mac import MACUnit
+    from systola.sim.memory import Memory
     from systola.workload import load_workload
 
-__all__ = ["NPU", "NPUConfig", "RunResult", "SystolaError", "load_workload"]
+__all__ = [
+    "NPU",
+    "MACUnit",
+    "Memory",
+    "NPUConfig",
+    "RunResult",
+    "SystolaError",
+    "SystolicArray",
+    "load_workload",
+]
 
 _HOMES = {
+    "MACUnit": "sim.mac",
+    "Memory": "sim.memory",
     "NPU": "npu",
     "NPUConfig": "config",
     "RunResult": "npu",
     "SystolaError": "errors",
+    "SystolicArray": "sim.array",
     "load_workload": "workload",
 }
 

@@ -1,0 +1,125 @@
+"""One multiply-accumulate unit."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from systola.config import NPUConfig
+from systola.config.sections import Overflow
+from systola.dtypes import Dtype, OperandDtype
+from systola.errors import SystolaError
+from systola.kernels import Kernel
+from systola.model.prices import prices
+from systola.sim.adder import Adder, add_into
+from systola.sim.grid import Datapath, datapath_of
+from systola.sim.operands import NUMPY_TYPES, Matrix, _as_matrix, _convert
+
+INTERPRETED_S_PER_ADD = 2e-6
+
+_FP8_VALUES = np.arange(256, dtype=np.uint8).view(NUMPY_TYPES["fp8"]).astype(np.float32)
+"""Looking a value up is several times faster than the cast of ml_dtypes."""
+
+
+def _add_rows(sums: Matrix, terms: Matrix, adder: Adder) -> bool:
+    overflow = False
+    for row in range(len(terms)):
+        for index in range(len(sums)):
+            overflow |= add_into(sums, index, terms[row, index], adder)
+    return overflow
+
+
+_ADD_ROWS = Kernel(_add_rows, allocates=False)
+
+
+def add_rows(sums: Matrix, terms: Matrix, adder: Adder) -> bool:
+    """Add each row of `terms` to `sums` in turn, and tell whether any add left the range."""
+    if _ADD_ROWS.pays_to_compile(terms.size * INTERPRETED_S_PER_ADD):
+        return _ADD_ROWS.compiled(sums.dtype.name)(sums, terms, adder)
+    with np.errstate(all="ignore"):  # overflow is a result here, and the flag reports it
+        return _add_rows(sums, terms, adder)
+
+
+def design_datapath(config: NPUConfig, largest_sum: float = math.inf) -> Datapath:
+    return datapath_of(
+        config.activation_dtype,
+        config.weight_dtype,
+        config.acc_dtype,
+        saturate=config.array.overflow == "saturate",
+        largest_sum=largest_sum,
+    )
+
+
+def as_operand(values: ArrayLike, name: str, dtype: Dtype) -> Matrix:
+    """Return a checked matrix of values of `dtype`. Those of fp8 come as float32."""
+    matrix = _as_matrix(values, name)
+    if dtype != "fp8":
+        return _convert(matrix, name, dtype)
+    codes = matrix if matrix.dtype == NUMPY_TYPES[dtype] else _convert(matrix, name, dtype)
+    return _convert(_FP8_VALUES.take(codes.view(np.uint8)), name, "fp32")
+
+
+def as_row(values: ArrayLike, name: str, dtype: Dtype) -> Matrix:
+    """Return a number or a flat list as a checked matrix of one row."""
+    try:
+        row = np.atleast_1d(np.asanyarray(values))
+    except ValueError:
+        raise SystolaError(f"{name} has rows of unequal length; pass a flat list") from None
+    if row.ndim != 1:
+        raise SystolaError(f"{name} has shape {row.shape}; pass a flat list of numbers")
+    return as_operand(row[np.newaxis], name, dtype)
+
+
+class MACUnit:
+    """acc ← acc + a·b. The arguments are the keys of an NPU file, with the same defaults."""
+
+    def __init__(
+        self,
+        dtype: OperandDtype = "int8",
+        acc_dtype: Dtype | None = None,
+        *,
+        weight_dtype: OperandDtype | None = None,
+        overflow: Overflow = "saturate",
+        node: str = "45nm",
+    ) -> None:
+        array = {
+            "dtype": dtype,
+            "weight_dtype": weight_dtype,
+            "acc_dtype": acc_dtype,
+            "overflow": overflow,
+        }
+        self.config = NPUConfig.load({"array": array, "technology.node": node})
+        self.energy_pj_per_mac = prices(self.config).mac_pj
+        self._datapath = design_datapath(self.config)
+        self.reset()
+
+    def reset(self) -> None:
+        """Clear the sum, the flag and the counts."""
+        self._sum = np.zeros(1, self._datapath.sum_type)
+        self.overflow = False
+        """Whether any add since the last reset left the accumulator's range."""
+        self.macs = 0
+
+    @property
+    def acc(self) -> int | float:
+        total: int | float = self._sum.item()
+        return total
+
+    @property
+    def energy_pj(self) -> float:
+        return self.macs * self.energy_pj_per_mac
+
+    def mac(self, a: ArrayLike, b: ArrayLike) -> int | float:
+        """Add a·b and return the sum. Two lists are taken pair by pair, as a dot product."""
+        inputs = as_row(a, "a", self.config.activation_dtype)
+        weights = as_row(b, "b", self.config.weight_dtype)
+        if inputs.size != weights.size:
+            raise SystolaError(
+                f"a and b have {inputs.size} and {weights.size} values; give them equal lengths"
+            )
+        wide = self._datapath.sum_type
+        with np.errstate(all="ignore"):
+            products = inputs.astype(wide) * weights.astype(wide)
+        self.overflow |= add_rows(self._sum, products.reshape(-1, 1), self._datapath.adder)
+        self.macs += products.size
+        return self.acc
