@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from systola.config import NPUConfig
     from systola.errors import SystolaError
     from systola.npu import NPU, RunResult
+    from systola.report.timeline import write_timeline
     from systola.sim.array import SystolicArray
     from systola.sim.mac import MACUnit
     from systola.sim.memory import Memory
@@ -21,6 +22,7 @@ __all__ = [
     "SystolaError",
     "SystolicArray",
     "load_workload",
+    "write_timeline",
 ]
 
 _HOMES = {
@@ -32,6 +34,7 @@ _HOMES = {
     "SystolaError": "errors",
     "SystolicArray": "sim.array",
     "load_workload": "workload",
+    "write_timeline": "report.timeline",
 }
 
 

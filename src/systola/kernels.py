@@ -17,6 +17,8 @@ Record = TypeVar("Record")
 PATIENCE_S = 1.0
 """Interpreted time after which a process turns to Numba, whose start costs about as much."""
 
+KERNEL_PACKAGES = ("model", "sim")
+
 _registered: set[Callable[..., Any]] = set()
 
 
@@ -78,7 +80,7 @@ def _register(function: Callable[..., Any], options: dict[str, Any]) -> None:
 @cache
 def _sources_checksum() -> int:
     package = Path(__file__).parent
-    sources = sorted([*package.glob("model/*.py"), *package.glob("sim/*.py")])
+    sources = sorted(path for part in KERNEL_PACKAGES for path in (package / part).rglob("*.py"))
     return zlib.crc32(b"".join(path.read_bytes() for path in sources))
 
 

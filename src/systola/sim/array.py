@@ -11,8 +11,15 @@ from systola.dtypes import BITS, Dtype, OperandDtype, is_integer
 from systola.errors import SystolaError
 from systola.kernels import Kernel
 from systola.sim.grid import INPUTS, OVERFLOWED, SUMS, WEIGHTS, Grid, new_grid, stream, window
-from systola.sim.mac import add_rows, as_operand, as_row, design_datapath
-from systola.sim.operands import MAX_ELEMENTS, Matrix, as_operands, standard_type
+from systola.sim.mac import add_rows, design_datapath
+from systola.sim.operands import (
+    MAX_ELEMENTS,
+    Matrix,
+    as_operand,
+    as_operands,
+    as_row,
+    standard_type,
+)
 from systola.sim.order import peak, spans
 
 INTERPRETED_S_PER_PE = 1e-6

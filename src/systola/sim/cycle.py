@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from systola.config import NPUConfig
 from systola.errors import CheckFailedError, SystolaError
@@ -30,6 +31,8 @@ MAX_PES = 2**24
 # Roughly what the interpreter takes.
 CYCLE_S = 20e-6
 PE_CYCLE_S = 0.4e-6
+
+_BLAS = ThreadpoolController()
 
 CHECKED_NOTE = "Every product ran on seeded values, and its result equals NumPy's."
 
@@ -93,7 +96,10 @@ def _seeded(config: NPUConfig, layer: Layer, plan: MappedLayer, seed: int) -> Te
 
 
 def _check_result(config: NPUConfig, layer: Product, tensors: Tensors, outcome: Outcome) -> None:
-    wrong = np.count_nonzero(outcome.c != direct_result(layer, tensors, config.activation_dtype))
+    # On a busy computer, BLAS's threads wait for each other far longer than these products take.
+    with _BLAS.limit(limits=1):
+        expected = direct_result(layer, tensors, config.activation_dtype)
+    wrong = np.count_nonzero(outcome.c != expected)
     if wrong or outcome.overflow:
         raise CheckFailedError(
             f"layer {layer.name}: {wrong:,} of {layer.results:,} simulated results differ from "

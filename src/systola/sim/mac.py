@@ -13,12 +13,9 @@ from systola.kernels import Kernel
 from systola.model.prices import prices
 from systola.sim.adder import Adder, add_into
 from systola.sim.grid import Datapath, datapath_of
-from systola.sim.operands import NUMPY_TYPES, Matrix, _as_matrix, _convert
+from systola.sim.operands import Matrix, as_row
 
 INTERPRETED_S_PER_ADD = 2e-6
-
-_FP8_VALUES = np.arange(256, dtype=np.uint8).view(NUMPY_TYPES["fp8"]).astype(np.float32)
-"""Looking a value up is several times faster than the cast of ml_dtypes."""
 
 
 def _add_rows(sums: Matrix, terms: Matrix, adder: Adder) -> bool:
@@ -48,26 +45,6 @@ def design_datapath(config: NPUConfig, largest_sum: float = math.inf) -> Datapat
         saturate=config.array.overflow == "saturate",
         largest_sum=largest_sum,
     )
-
-
-def as_operand(values: ArrayLike, name: str, dtype: Dtype) -> Matrix:
-    """Return a checked matrix of values of `dtype`. Those of fp8 come as float32."""
-    matrix = _as_matrix(values, name)
-    if dtype != "fp8":
-        return _convert(matrix, name, dtype)
-    codes = matrix if matrix.dtype == NUMPY_TYPES[dtype] else _convert(matrix, name, dtype)
-    return _convert(_FP8_VALUES.take(codes.view(np.uint8)), name, "fp32")
-
-
-def as_row(values: ArrayLike, name: str, dtype: Dtype) -> Matrix:
-    """Return a number or a flat list as a checked matrix of one row."""
-    try:
-        row = np.atleast_1d(np.asanyarray(values))
-    except ValueError:
-        raise SystolaError(f"{name} has rows of unequal length; pass a flat list") from None
-    if row.ndim != 1:
-        raise SystolaError(f"{name} has shape {row.shape}; pass a flat list of numbers")
-    return as_operand(row[np.newaxis], name, dtype)
 
 
 class MACUnit:

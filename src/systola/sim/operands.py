@@ -29,6 +29,9 @@ NUMPY_TYPES: dict[Dtype, type[Any]] = {
     "fp32": np.float32,
 }
 
+_FP8_VALUES = np.arange(256, dtype=np.uint8).view(NUMPY_TYPES["fp8"]).astype(np.float32)
+"""Looking a value up is several times faster than the cast of ml_dtypes."""
+
 
 def standard_type(dtype: Dtype) -> type[Any]:
     """Return the smallest of NumPy's own types that holds `dtype`, as a .npy file needs."""
@@ -57,6 +60,26 @@ def as_operands(
         )
     _check_size("C", m, n)
     return _convert(left, "A", a_dtype), _convert(right, "B", b_dtype)
+
+
+def as_operand(values: ArrayLike, name: str, dtype: Dtype) -> Matrix:
+    """Return a checked matrix of values of `dtype`. Those of fp8 come as float32."""
+    matrix = _as_matrix(values, name)
+    if dtype != "fp8":
+        return _convert(matrix, name, dtype)
+    codes = matrix if matrix.dtype == NUMPY_TYPES[dtype] else _convert(matrix, name, dtype)
+    return _convert(_FP8_VALUES.take(codes.view(np.uint8)), name, "fp32")
+
+
+def as_row(values: ArrayLike, name: str, dtype: Dtype) -> Matrix:
+    """Return a number or a flat list as a checked matrix of one row."""
+    try:
+        row = np.atleast_1d(np.asanyarray(values))
+    except ValueError:
+        raise SystolaError(f"{name} has rows of unequal length; pass a flat list") from None
+    if row.ndim != 1:
+        raise SystolaError(f"{name} has shape {row.shape}; pass a flat list of numbers")
+    return as_operand(row[np.newaxis], name, dtype)
 
 
 def load_matrix(path: Path) -> Matrix:
