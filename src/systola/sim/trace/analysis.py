@@ -1,0 +1,203 @@
+"""The one analysis of a recording: its time, space and phases. `paths` follows its data.
+
+Values are told apart by counting: the i-th valid activation of a PE belongs to the i-th vector of
+the stimulus, and the i-th valid output of a column to the i-th row of results.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from systola.dtypes import is_integer
+from systola.errors import CheckFailedError
+from systola.sim.adder import add_into, adder_of
+from systola.sim.edges import NO_ROW
+from systola.sim.operands import Matrix
+from systola.sim.product import multiply
+from systola.sim.trace.plan import LOAD_CYCLE, START_CYCLE, Plan
+from systola.sim.trace.recording import Recording
+from systola.sim.trace.stimulus import Stimulus
+
+Phase = Literal["RESET", "WEIGHT_LOAD", "STREAM", "DRAIN", "IDLE"]
+COLLECT_CYCLES = 1
+
+
+class Latency(NamedTuple):
+    measured_cycle: int
+    formula: str
+    terms: str
+    """The formula with its numbers put in."""
+    formula_cycle: int
+
+
+class PhaseSpan(NamedTuple):
+    phase: Phase
+    first_cycle: int
+    last_cycle: int
+
+
+class TileKind(NamedTuple):
+    rows: int
+    cols: int
+    folds: int
+    busy_pes: int
+    idle_pes: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Analysis:
+    stimulus: Stimulus
+    recording: Recording
+    work_cycles: Matrix
+    """When a PE works on a vector: [row, column, fold, vector]."""
+    exit_cycles: Matrix
+    totals: Matrix
+    """When a sum leaves, and its element of C once it is added: [column, fold, result row]."""
+    busy: Matrix
+    """Whether a PE multiplies values of the product, and not padding: [cycle, row, column]."""
+    phases: tuple[Phase, ...]
+    first: Latency
+    last: Latency
+    c: Matrix
+    overflow: bool
+    matches_numpy: bool
+
+    @property
+    def plan(self) -> Plan:
+        return self.stimulus.plan
+
+    @property
+    def busy_pes(self) -> Matrix:
+        counts: Matrix = self.busy.sum((1, 2))
+        return counts
+
+    @property
+    def busiest_cycle(self) -> int:
+        return int(self.busy_pes.argmax())
+
+    @property
+    def passed(self) -> bool:
+        on_time = all(t.measured_cycle == t.formula_cycle for t in (self.first, self.last))
+        return on_time and self.matches_numpy
+
+    def phase_spans(self) -> list[PhaseSpan]:
+        runs = groupby(range(len(self.phases)), self.phases.__getitem__)
+        return [PhaseSpan(phase, run[0], run[-1]) for phase, (*run,) in runs]
+
+
+def analyse(stimulus: Stimulus, recording: Recording) -> Analysis:
+    plan = stimulus.plan
+    work_cycles = _valid_cycles(recording.valid, plan.fold_count, plan.vectors, "PE")
+    exit_cycles = _valid_cycles(recording.output_valid, plan.fold_count, plan.result_rows, "column")
+    busy = np.zeros_like(recording.valid)
+    for index, fold in enumerate(plan.folds()):
+        rows, cols, _ = np.ogrid[: len(fold.rows), : len(fold.cols), :1]
+        busy[work_cycles[: len(fold.rows), : len(fold.cols), index], rows, cols] = True
+    c, totals, overflow = _accumulate(plan, recording.outputs, exit_cycles)
+    first, last = _latencies(plan, int(exit_cycles.min()), int(exit_cycles.max()))
+    return Analysis(
+        stimulus,
+        recording,
+        work_cycles,
+        exit_cycles,
+        totals,
+        busy,
+        _phases(stimulus, recording, last.measured_cycle),
+        first,
+        last,
+        c,
+        overflow=overflow or bool(recording.overflow.any()),
+        matches_numpy=_matches_numpy(stimulus, c),
+    )
+
+
+def tile_kinds(plan: Plan) -> list[TileKind]:
+    shapes = Counter((len(fold.rows), len(fold.cols)) for fold in plan.folds())
+    return [
+        TileKind(rows, cols, folds, rows * cols, plan.rows * plan.cols - rows * cols)
+        for (rows, cols), folds in shapes.items()
+    ]
+
+
+def _valid_cycles(valid: Matrix, folds: int, per_fold: int, place: str) -> Matrix:
+    counts = valid.sum(0)
+    if len(faulty := np.argwhere(counts != folds * per_fold)):
+        raise CheckFailedError(
+            f"{place} {faulty[0].tolist()} was valid in {counts[tuple(faulty[0])]} cycles, "
+            f"where the stimulus asks for {folds * per_fold}"
+        )
+    cycles = np.nonzero(np.moveaxis(valid, 0, -1))[-1]
+    return cycles.astype(np.int32).reshape(*counts.shape, folds, per_fold)
+
+
+def _accumulate(plan: Plan, outputs: Matrix, exit_cycles: Matrix) -> tuple[Matrix, Matrix, bool]:
+    """Add the folds' sums into C as the accumulator memory does, with the PEs' own adder."""
+    config = plan.config
+    adder = adder_of(config.acc_dtype, saturate=config.array.overflow == "saturate")
+    wide = np.int64 if is_integer(config.acc_dtype) else outputs.dtype
+    c, totals = np.zeros((plan.m, plan.n), wide), np.zeros(exit_cycles.shape, wide)
+    by_column = c if plan.axes[1] == "m" else c.T
+    overflow = False
+    with np.errstate(all="ignore"):
+        for index, fold in enumerate(plan.folds()):
+            rows = fold.rows if plan.sums_stay else range(plan.vectors)
+            for column, across in enumerate(fold.cols):
+                terms = outputs[exit_cycles[column, index], column]
+                for row, term in zip(rows, terms, strict=False):
+                    overflow |= add_into(by_column[across], row, term, adder)
+                totals[column, index, : len(rows)] = by_column[across, rows]
+    return c, totals, overflow
+
+
+def _matches_numpy(stimulus: Stimulus, c: Matrix) -> bool:
+    plan, config = stimulus.plan, stimulus.plan.config
+    expected, _ = multiply(
+        stimulus.a,
+        stimulus.b,
+        acc_dtype=config.acc_dtype,
+        saturate=config.array.overflow == "saturate",
+        chain=plan.k if plan.sums_stay else plan.rows,
+    )
+    if config.acc_dtype != "fp32":
+        return np.array_equal(c, expected, equal_nan=True)
+    # BLAS adds in an order of its own, and each of K adds may round.
+    a, b = (np.abs(matrix.astype(np.float64)) for matrix in (stimulus.a, stimulus.b))
+    info = np.finfo(np.float32)
+    slack = 2 * plan.k * (a @ b * info.eps + info.smallest_subnormal)
+    return bool(np.isclose(c, expected, rtol=0, atol=slack, equal_nan=True).all())
+
+
+def _latencies(plan: Plan, first_cycle: int, last_cycle: int) -> tuple[Latency, Latency]:
+    rows, cols, vectors, stream = plan.rows, plan.cols, plan.vectors, plan.axes[2].upper()
+    first = [("T_load", START_CYCLE), ("R − 1", rows - 1), ("T_collect", COLLECT_CYCLES)]
+    last = [("T_start", START_CYCLE), (stream, vectors), ("R + C − 2", rows + cols - 2)]
+    if plan.sums_stay:
+        first[:1] = last[:2]
+        last.append(("R", rows))
+    if plan.fold_count > 1:
+        last.insert(1, ("(F − 1)·P", (plan.fold_count - 1) * plan.period_cycles))
+
+    def latency(measured_cycle: int, terms: list[tuple[str, int]]) -> Latency:
+        names, cycles = zip(*terms, strict=True)
+        return Latency(measured_cycle, " + ".join(names), " + ".join(map(str, cycles)), sum(cycles))
+
+    return latency(first_cycle, first), latency(last_cycle, last)
+
+
+def _phases(stimulus: Stimulus, recording: Recording, last_cycle: int) -> tuple[Phase, ...]:
+    """Folds overlap, so a cycle is named by what enters the array in it."""
+
+    def phase(cycle: int) -> Phase:
+        if cycle < LOAD_CYCLE:
+            return "RESET"
+        if recording.valid[cycle, 0, 0]:
+            return "STREAM"
+        moves_a_tile = cycle == LOAD_CYCLE or stimulus.shadow_rows[cycle] != NO_ROW
+        if moves_a_tile and not stimulus.plan.sums_stay:
+            return "WEIGHT_LOAD"
+        return "DRAIN" if START_CYCLE <= cycle <= last_cycle else "IDLE"
+
+    return tuple(map(phase, range(len(recording.valid))))
