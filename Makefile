@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get
 
 .PHONY: demo test lint lock
 
@@ -8,6 +9,7 @@ demo: $(READY)
 	$(BIN)/systola run resnet50
 
 test: lint
+	command -v chromium >/dev/null || { $(APT) update -qq && $(APT) install -qqy chromium; }
 	$(BIN)/pytest -q -n auto
 
 lint: $(READY)

@@ -1,0 +1,120 @@
+"""`systola trace`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from systola.cli import destinations, options
+from systola.errors import CheckFailedError, SystolaError
+from systola.files import refuse_existing, write_atomically
+
+if TYPE_CHECKING:
+    from systola.config import NPUConfig
+    from systola.sim.trace.stimulus import Stimulus
+
+ShapeArgument = Annotated[
+    str | None, typer.Argument(metavar="MxKxN", help="A product of small seeded values: 4x4x4.")
+]
+AOption = Annotated[
+    Path | None, typer.Option("--a", metavar="A.npy", help="A real M×K matrix, in place of MxKxN.")
+]
+BOption = Annotated[
+    Path | None, typer.Option("--b", metavar="B.npy", help="The K×N matrix that multiplies it.")
+]
+CycleOption = Annotated[
+    int | None, typer.Option("--cycle", metavar="N", help="Show the PEs in this cycle.")
+]
+FollowOption = Annotated[
+    list[str] | None,
+    typer.Option("--follow", metavar="'C[0,0]'", help="Follow a value of A, B or C; repeatable."),
+]
+VcdOption = Annotated[
+    Path | None, typer.Option("--vcd", metavar="FILE", help="Write every register's waveform.")
+]
+HtmlOption = Annotated[
+    Path | None, typer.Option("--html", metavar="FILE", help="Write a page that plays the trace.")
+]
+
+
+def trace(
+    shape: ShapeArgument = None,
+    npu: options.NpuOption = options.DEFAULT_NPU,
+    settings: options.SetOption = None,
+    a: AOption = None,
+    b: BOption = None,
+    cycle: CycleOption = None,
+    follow: FollowOption = None,
+    vcd: VcdOption = None,
+    html: HtmlOption = None,
+    as_json: options.JsonOption = False,
+    force: options.ForceOption = False,
+) -> None:
+    """One product on the array: time, space, data and phases."""
+    from systola.sim.trace.analysis import analyse
+    from systola.sim.trace.paths import parse_element
+    from systola.sim.trace.simulate import simulate
+
+    for option, path, suffixes in (("--vcd", vcd, [".vcd"]), ("--html", html, [".html", ".htm"])):
+        if path:
+            destinations.check_destination(option, path, suffixes, (npu, a, b))
+            refuse_existing(path, overwrite=force)
+    stimulus = read_stimulus(options.load_config(npu, settings), shape, a, b)
+    plan = stimulus.plan
+    if cycle is not None and not 0 <= cycle < plan.cycles:
+        raise SystolaError(f"--cycle {cycle}: outside the trace; choose 0 to {plan.cycles - 1}")
+    elements = [parse_element(text, plan) for text in follow or ()]
+
+    analysis = analyse(stimulus, simulate(stimulus))
+
+    if vcd:
+        from systola.report.trace.waves import write_vcd
+
+        with write_atomically(vcd, overwrite=force) as scratch, scratch.open("w") as file:
+            write_vcd(analysis, file)
+    if html:
+        from systola.report.trace.page import trace_html
+
+        with write_atomically(html, overwrite=force) as scratch:
+            scratch.write_text(trace_html(analysis, cycle, next(iter(elements), None)), "utf-8")
+    if as_json:
+        from systola.report.trace.document import trace_document
+
+        options.print_json(trace_document(analysis, cycle, elements))
+    else:
+        from systola.report.trace.terminal import trace_page
+
+        options.show(trace_page(analysis, cycle, elements))
+    if not analysis.passed:
+        raise CheckFailedError("the trace disagrees with NumPy's product or a latency formula")
+
+
+def read_stimulus(
+    config: "NPUConfig", shape: str | None, a_path: Path | None, b_path: Path | None
+) -> "Stimulus":
+    from systola.sim.operands import as_operands, load_matrix
+    from systola.sim.trace.plan import plan_trace
+    from systola.sim.trace.stimulus import readable_operands, stimulus_of
+
+    dtypes = config.activation_dtype, config.weight_dtype
+    if shape is None and a_path and b_path:
+        a, b = as_operands(load_matrix(a_path), load_matrix(b_path), *dtypes)
+        return stimulus_of(plan_trace(config, len(a), len(b), b.shape[1]), a, b)
+    if shape is None or a_path or b_path:
+        raise SystolaError("trace takes either a product, such as 4x4x4, or both --a and --b")
+    plan = plan_trace(config, *read_shape(shape))
+    return stimulus_of(plan, *as_operands(*readable_operands(plan), *dtypes))
+
+
+def read_shape(text: str) -> tuple[int, int, int]:
+    from systola.workload import load_workload
+    from systola.workload.layers import Product
+    from systola.workload.sizes import quote
+
+    match load_workload(text).layers:
+        case [Product(m=m, k=k, n=n, count=1)]:
+            return m, k, n
+    raise SystolaError(
+        f"{quote(text)} is not one product; give MxKxN, such as 4x4x4 "
+        "(`systola inspect` lists the layers' shapes)"
+    )

@@ -1,0 +1,88 @@
+"""A trace as one HTML page that needs no network."""
+
+import gzip
+import json
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from systola.report.trace import summary
+from systola.report.trace.terminal import listed
+from systola.sim.operands import Matrix
+from systola.sim.trace.analysis import Analysis, tile_kinds
+from systola.sim.trace.events import events_of
+from systola.sim.trace.paths import Element
+from systola.sim.trace.plan import INDICES
+
+
+def trace_html(analysis: Analysis, cycle: int | None, element: Element | None) -> str:
+    """The page opens at `cycle`, following `element`."""
+    plan, recording = analysis.plan, analysis.recording
+    tables = {
+        "A": analysis.stimulus.a,
+        "B": analysis.stimulus.b,
+        "C": analysis.c,
+        "weights": recording.weights,
+        "activations": recording.activations,
+        "sums": recording.sums,
+        "shadows": recording.shadows,
+        "outputs": recording.outputs,
+        "totals": analysis.totals,
+        "workCycles": analysis.work_cycles,
+        "exitCycles": analysis.exit_cycles,
+    }
+    events = [
+        [e.phase, e.busy_pes, e.loads, e.enters, listed(e.leaves)] for e in events_of(analysis)
+    ]
+    trace = {
+        "rows": plan.rows,
+        "cols": plan.cols,
+        "size": {axis: plan.size(axis) for axis in "mkn"},
+        "axes": plan.axes,
+        "indices": INDICES,
+        "operands": plan.operands,
+        "sumsStay": plan.sums_stay,
+        "rowFolds": plan.row_folds,
+        "folds": [
+            {"row": f.rows.start, "col": f.cols.start, "rows": len(f.rows), "cols": len(f.cols)}
+            for f in plan.folds()
+        ],
+        "cycle": analysis.busiest_cycle if cycle is None else cycle,
+        "followed": element._asdict() if element else None,
+        "events": _packed(json.dumps(events).encode()),
+        "tables": {name: _table(values) for name, values in tables.items()},
+    }
+    environment = Environment(
+        loader=PackageLoader("systola.report.trace", "web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    return environment.get_template("page.html").render(
+        title=summary.title(plan),
+        details=summary.details(plan),
+        findings=summary.findings(analysis),
+        tiles=tile_kinds(plan),
+        plan=plan,
+        cycles=len(events),
+        trace=trace,
+    )
+
+
+def _table(values: Matrix) -> dict[str, Any]:
+    """Use the narrowest of JavaScript's typed arrays that changes no value."""
+    exact = values.astype("<f8")
+    with np.errstate(all="ignore"):
+        narrowed = (exact.astype(kind) for kind in ("<i1", "<i2", "<i4", "<f4"))
+        stored = next((n for n in narrowed if np.array_equal(n, exact, equal_nan=True)), exact)
+    return {
+        "type": f"{stored.dtype.name.title()}Array",
+        "shape": values.shape,
+        "bytes": _packed(stored.tobytes()),
+    }
+
+
+def _packed(content: bytes) -> str:
+    return b64encode(gzip.compress(content, compresslevel=6, mtime=0)).decode()

@@ -1,0 +1,99 @@
+// The controls, and the words that change with the cycle.
+
+let cycle = trace.cycle;
+let followed = null;
+let path = [];
+let timer = null;
+const lastCycle = events.length - 1;
+const pathRows = byId("path").tBodies[0];
+
+function show(wanted = cycle) {
+  cycle = Math.max(0, Math.min(wanted, lastCycle));
+  const [phase, busy, loads, enters, leaves] = events[cycle];
+  const { fold } = peAt(cycle, 0, 0);
+  byId("scrubber").value = byId("cycle").textContent = cycle;
+  byId("phase").textContent = phase;
+  byId("phase").style.color = `var(--${PHASE_COLOURS[phase]})`;
+  byId("fold").textContent = `${folds.length > 1 ? `fold ${fold} · ` : ""}a ${folds[fold].rows}×${folds[fold].cols} tile`;
+  byId("events").textContent = [
+    `${busy} of ${rows * cols} PEs busy`,
+    loads && `loading ${loads}`,
+    enters && `entering ${enters}`,
+    leaves && `leaving ${leaves}`,
+  ].filter(Boolean).join("  ·  ");
+  drawTimeline(cycle);
+  const macs = drawArray(cycle, followed, path);
+  for (const matrix of "ABC") drawMatrix(matrix, cycle, macs, followed);
+  for (const row of pathRows.rows) {
+    row.classList.toggle("ahead", row.cycle > cycle);
+    row.classList.toggle("current", row.cycle === cycle);
+  }
+  const next = pathRows.querySelector(".current, .ahead") ?? pathRows.lastChild;
+  if (next) byId("path").parentElement.scrollTop = next.offsetTop - 100;
+}
+
+function addRow(at, ...texts) {
+  const row = Object.assign(pathRows.insertRow(), { cycle: at, onclick: () => jump(at) });
+  for (const text of [at, ...texts]) row.insertCell().textContent = text;
+  return row;
+}
+
+function follow(element) {
+  followed = element;
+  path = element ? pathOf(element) : [];
+  byId("followed").textContent = element ? `${nameOf(element)} = ${number(valueOf(element))}` : "Click any value to follow it";
+  byId("followed").className = element?.matrix ?? "";
+  byId("path").hidden = !element;
+  pathRows.replaceChildren();
+  for (const { mac, row, col, cycle: at, a, b, sum, exit } of path) {
+    const product = `${nameOf(elementOf("A", mac))} × ${nameOf(elementOf("B", mac))}`;
+    addRow(at, `(${row},${col})`, product, `${number(a)} × ${number(b)}`, number(sum));
+    if (exit && element.matrix === "C") {
+      addRow(exit.cycle, "out", nameOf(element), mac.k === size.k - 1 ? "is" : "so far", number(exit.total)).className = "exit";
+    }
+  }
+  show();
+}
+
+function setPlaying(playing) {
+  clearInterval(timer);
+  const tick = () => (cycle < lastCycle ? show(cycle + 1) : setPlaying(false));
+  timer = playing ? setInterval(tick, 1000 / byId("speed").value) : null;
+  byId("play").textContent = playing ? "Pause" : "Play";
+  if (playing && cycle === lastCycle) show(0);
+}
+
+function jump(wanted) {
+  setPlaying(false);
+  show(wanted);
+}
+
+byId("play").onclick = () => setPlaying(!timer);
+byId("back").onclick = () => jump(cycle - 1);
+byId("forward").onclick = () => jump(cycle + 1);
+byId("speed").onchange = () => setPlaying(Boolean(timer));
+byId("scrubber").oninput = ({ target }) => jump(target.valueAsNumber);
+for (const canvas of ["array", ..."ABC"].map(byId)) {
+  canvas.onclick = (event) => follow(elementAt(canvas, event));
+  canvas.onmousemove = (event) => {
+    const element = elementAt(canvas, event);
+    canvas.title = element ? `${nameOf(element)} = ${number(valueOf(element))}` : "";
+  };
+}
+addEventListener("keydown", (event) => {
+  const stride = event.shiftKey ? 10 : 1;
+  const action = {
+    " ": () => setPlaying(!timer),
+    ArrowLeft: () => jump(cycle - stride),
+    ArrowRight: () => jump(cycle + stride),
+    Home: () => jump(0),
+    End: () => jump(lastCycle),
+    Escape: () => follow(null),
+  }[event.key];
+  if (!action || event.altKey || event.ctrlKey || event.metaKey || event.target === byId("speed")) return;
+  event.preventDefault();
+  action();
+});
+addEventListener("resize", () => show());
+matchMedia("(prefers-color-scheme: dark)").onchange = () => show();
+follow(trace.followed);
