@@ -66,7 +66,7 @@ def test_energy_is_that_of_a_multiply_and_an_add():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: MACUnit("fp16", "int32"), "mix integer and floating"),
+        (lambda: MACUnit("fp16", "int32"), "cannot hold products of floats"),
         (lambda: MACUnit().mac(128, 1), "outside the range of int8"),
         (lambda: MACUnit(weight_dtype="int4").mac(8, 8), "outside the range of int4"),
         (lambda: MACUnit().mac([1, 2], [1]), "equal lengths"),
@@ -77,3 +77,12 @@ def test_energy_is_that_of_a_multiply_and_an_add():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(SystolaError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "acc_dtype", "total"), [("int8", "fp32", 1e4), ("int16", "int8", 127)]
+)
+def test_pairs_of_types_that_no_chip_has(dtype, acc_dtype, total):
+    unit = MACUnit(dtype, acc_dtype)
+    assert unit.mac(100, 100) == total
+    assert unit.energy_pj > 0

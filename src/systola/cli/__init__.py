@@ -52,6 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status, message = BAD_INPUT, str(error)
     except CheckFailedError as error:
         status, message = CHECK_FAILED, f"check failed: {error}"
+    except MemoryError:
+        message = "this computer ran out of memory; use a smaller input, or the analytical level"
     except typer.TyperException as error:
         status, message = BAD_INPUT, usage_message(error)
     lines = (printable(line) for line in message.split("\n"))

@@ -73,6 +73,10 @@ def sums_fit(machine: Machine, job: Job, groups: int, m: int, n: int) -> bool:
     """Tell whether a tile's sums fit half of the accumulators, and its biases their buffer."""
     if job.shape.bias and n > max(machine.accumulator_rows, machine.cols) * machine.arrays:
         return False
+    return sum_rows(machine, job, groups, m, n) <= machine.accumulator_rows
+
+
+def sum_rows(machine: Machine, job: Job, groups: int, m: int, n: int) -> int:
+    """Return the accumulator rows that a tile takes in each array."""
     folds, stream = array_work(machine, job, groups, m, 1, n)
-    rows = folds // job.passes * (machine.rows if machine.dataflow == OS else stream)
-    return rows <= machine.accumulator_rows
+    return folds // job.passes * (machine.rows if machine.dataflow == OS else stream)

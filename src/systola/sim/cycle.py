@@ -12,11 +12,11 @@ from systola.model.analytical import MappedLayer, bus_notes, layer_cost, map_wor
 from systola.model.cost import Cost, priced
 from systola.model.energy import product_events, single_pass_events
 from systola.model.estimate import report_of
-from systola.model.ladder import steps_of
+from systola.model.ladder import steps_of, tiles_of
 from systola.model.machine import machine_of
 from systola.model.prices import prices
 from systola.model.results import Objective, Report
-from systola.sim.chip.host import Tensors
+from systola.sim.chip.host import Tensors, cell_bits
 from systola.sim.chip.run import CLOCK, Outcome, operand_dtypes, run_layer
 from systola.sim.seeded import direct_result, seeded_tensors
 from systola.workload.layers import Layer, Product, Workload
@@ -24,9 +24,7 @@ from systola.workload.layers import Layer, Product, Workload
 Progress = Callable[[str, float], None]
 """Told what is going on, and the fraction that is done."""
 
-MAX_LAYER_ELEMENTS = 2**30
-MAX_LAYER_STEPS = 2**22
-MAX_PES = 2**24
+MAX_LAYER_GIB = 12
 
 # Roughly what the interpreter takes.
 CYCLE_S = 20e-6
@@ -72,20 +70,27 @@ def simulate(
 
 def _check_size(config: NPUConfig, workload: Workload, mapped: Sequence[MappedLayer]) -> None:
     for layer, plan in zip(workload.layers, mapped, strict=True):
-        shape = plan.job.shape
-        inputs = layer.input_elements if isinstance(layer, Product) else shape.a_elements
-        elements = inputs + shape.b_elements + shape.results + shape.m * shape.taps
-        for count, limit, what in (
-            (elements, MAX_LAYER_ELEMENTS, "elements"),
-            (steps_of(plan.choice.tiling), MAX_LAYER_STEPS, "steps"),
-            (config.pes, MAX_PES, "PEs"),
-        ):
-            if count > limit:
-                raise SystolaError(
-                    f"{workload.name}, layer {layer.name}: {count:,} {what} are more than the "
-                    f"{limit:,} that the cycle level takes; the analytical level gives the same "
-                    "cycles at any size"
-                )
+        if (gib := _memory_bytes(config, layer, plan) / 2**30) > MAX_LAYER_GIB:
+            raise SystolaError(
+                f"{workload.name}, layer {layer.name}: clocking it would take about {gib:,.0f} GiB "
+                f"of memory, and the limit is {MAX_LAYER_GIB}; the analytical level gives the same "
+                "cycles at any size"
+            )
+
+
+def _memory_bytes(config: NPUConfig, layer: Layer, plan: MappedLayer) -> int:
+    """Estimate the simulator's memory: cells, the host's copies, the program and the PEs."""
+    job, shape, tiling = plan.job, plan.job.shape, plan.choice.tiling
+    cell_bytes = 4 if config.acc_dtype in ("int32", "fp32") else 8
+    needs = 400 * steps_of(tiling) + 200 * config.pes
+    if isinstance(layer, Product):
+        m, channels = tiling.m, shape.k // shape.taps * shape.groups
+        boxed = tiles_of(m) * m.span * channels
+        bits = boxed * job.a_bits + shape.b_elements * job.b_bits + shape.results * job.c_bits
+        needs += cell_bytes * bits // cell_bits(machine_of(config), job)
+        needs += 12 * (layer.input_elements + shape.m * channels) + 2 * shape.b_elements
+        needs += 32 * (shape.results + shape.m * shape.taps)
+    return needs
 
 
 def _seeded(config: NPUConfig, layer: Layer, plan: MappedLayer, seed: int) -> Tensors | None:

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from systola.config import NPUConfig
 from systola.config.sections import Overflow
-from systola.dtypes import Dtype, OperandDtype
-from systola.errors import SystolaError
+from systola.dtypes import BITS, Dtype, OperandDtype, is_integer
+from systola.errors import SystolaError, suggest
 from systola.kernels import Kernel
 from systola.model.prices import prices
 from systola.sim.adder import Adder, add_into
@@ -47,6 +47,16 @@ def design_datapath(config: NPUConfig, largest_sum: float = math.inf) -> Datapat
     )
 
 
+def _with_accumulator(config: NPUConfig, acc_dtype: Dtype) -> NPUConfig:
+    """A lone unit may have pairs of types that a chip may not, such as int8 into fp32."""
+    name = str(acc_dtype).lower()
+    if name not in BITS:
+        raise SystolaError(f"acc_dtype = {acc_dtype!r} is not a type; {suggest(name, BITS)}")
+    if is_integer(name) and not is_integer(config.activation_dtype):
+        raise SystolaError(f"acc_dtype = {name} cannot hold products of floats; use fp32")
+    return config.model_copy(update={"array": config.array.model_copy(update={"acc_dtype": name})})
+
+
 class MACUnit:
     """acc ← acc + a·b. The arguments are the keys of an NPU file, with the same defaults."""
 
@@ -59,13 +69,9 @@ class MACUnit:
         overflow: Overflow = "saturate",
         node: str = "45nm",
     ) -> None:
-        array = {
-            "dtype": dtype,
-            "weight_dtype": weight_dtype,
-            "acc_dtype": acc_dtype,
-            "overflow": overflow,
-        }
-        self.config = NPUConfig.load({"array": array, "technology.node": node})
+        array = {"dtype": dtype, "weight_dtype": weight_dtype, "overflow": overflow}
+        config = NPUConfig.load({"array": array, "technology.node": node})
+        self.config = _with_accumulator(config, acc_dtype) if acc_dtype else config
         self.energy_pj_per_mac = prices(self.config).mac_pj
         self._datapath = design_datapath(self.config)
         self.reset()

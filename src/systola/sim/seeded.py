@@ -14,8 +14,12 @@ from systola.model.shape import is_unrolled
 from systola.sim.chip.host import Tensors
 from systola.sim.integer_sums import FLOAT64_WHOLE
 from systola.sim.operands import Matrix, float_format, integer_range
+from systola.sim.order import spans
 from systola.sim.product import requantise
 from systola.workload.layers import Product
+
+BLOCK_ELEMENTS = 2**22
+"""The weights that are turned into float64 at a time."""
 
 
 def _largest_whole(dtype: Dtype) -> int:
@@ -83,7 +87,8 @@ def direct_result(layer: Product, tensors: Tensors, c_dtype: Dtype) -> Matrix:
             for tap, x in zip(taps, layer.axes, strict=True)
         ]
         inputs = padded[:, :, *window].astype(np.float64).reshape(groups, layer.m, channels)
-        sums += inputs @ kernel[:, :, number].astype(np.float64)
+        for columns in spans(layer.n, 1 + BLOCK_ELEMENTS // (groups * channels)):
+            sums[:, :, columns] += inputs @ kernel[:, :, number, columns].astype(np.float64)
     if tensors.bias is not None:
         sums += tensors.bias[:, None]
     if tensors.relu:

@@ -87,10 +87,15 @@ class Program:
     outputs: list[Output]
 
 
+def cell_bits(machine: Machine, job: Job) -> int:
+    """Return the largest power of two that divides a word and every element."""
+    widths = job.a_bits | job.b_bits | job.c_bits | machine.bits[SUM] | 8 * machine.word_bytes
+    return widths & -widths
+
+
 def _images(machine: Machine, job: Job) -> tuple[Image, Image]:
-    word_bits = 8 * machine.word_bytes
-    widths = job.a_bits | job.b_bits | job.c_bits | machine.bits[SUM] | word_bits
-    return Image(word_bits, widths & -widths), Image(word_bits, widths & -widths)
+    sizes = 8 * machine.word_bytes, cell_bits(machine, job)
+    return Image(*sizes), Image(*sizes)
 
 
 def _tiles(cut: Cut) -> list[Tile]:

@@ -14,6 +14,7 @@ from systola.model.ladder import Tiling, steps_of
 from systola.model.machine import OS, SUM, Machine, ceil_div, machine_of
 from systola.model.results import Stalls
 from systola.model.schedule import PIPELINE_SLOTS
+from systola.model.step import sum_rows
 from systola.model.timing import ARRAY_PIPELINE_CYCLES
 from systola.model.traffic import EdgeCounts
 from systola.sim.adder import adder_of
@@ -138,6 +139,7 @@ def _build(
     edges = new_edges(grid, machine.sram_latency_cycles + ARRAY_PIPELINE_CYCLES)
     sram = program.sram.build(cell_type)
     bias_words = ceil_div(tiling.g.size * tiling.n.size * machine.bits[SUM], 8 * machine.word_bytes)
+    used_rows = sum_rows(machine, job, tiling.g.size, tiling.m.size, tiling.n.size)
     walkers = 2 * arrays + 1
     return state.Chip(
         machine=machine,
@@ -157,7 +159,7 @@ def _build(
         sram=sram,
         sram_cells=sram.reshape(-1),
         biases=np.zeros((state.BIAS_BUFFERS, bias_words * layout.word_cells), cell_type),
-        accumulators=np.zeros((2, arrays, machine.accumulator_rows, cols), cell_type),
+        accumulators=np.zeros((2, arrays, used_rows, cols), cell_type),
         lanes=np.zeros((walkers, COLUMN_INDEX + 1, max(rows, cols)), np.int64),
         destinations=np.full((arrays, edges.mask + 1), -1, np.int64),
         boxes=program.boxes,
