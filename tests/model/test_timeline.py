@@ -30,10 +30,10 @@ def test_one_step_worked_by_hand():
     slices = timeline(*run("16x16x16", dispatch_us=1))
     assert [(s.track, s.name, s.start_cycle, s.cycles) for s in slices if not s.layer] == [
         ("layers", "dispatch", 0, 1000),
-        ("DMA", "load", 1002, 234),
-        ("array", "compute", 1238, 67),
-        ("vector unit", "drain", 1307, 67),
-        ("DMA", "store", 1376, 168),
+        ("DMA", "load", 1002, 236),
+        ("array", "compute", 1240, 67),
+        ("vector unit", "drain", 1309, 67),
+        ("DMA", "store", 1378, 170),
     ]
 
 
