@@ -9,7 +9,9 @@ demo: $(READY)
 	$(BIN)/systola run resnet50
 
 test: lint
-	command -v chromium >/dev/null || { $(APT) update -qq && $(APT) install -qqy chromium; }
+	for tool in chromium iverilog verilator; do \
+		command -v $$tool >/dev/null || { $(APT) update -qq && $(APT) install -qqy $$tool; } || exit; \
+	done
 	$(BIN)/pytest -q -n auto
 
 lint: $(READY)

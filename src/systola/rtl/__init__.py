@@ -1,0 +1,1 @@
+"""The chip as SystemVerilog: emitting, simulating and synthesising it."""

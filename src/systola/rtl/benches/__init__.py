@@ -1,0 +1,1 @@
+"""cocotb benches. They run inside a simulator, and compare the RTL with the Python models."""
