@@ -1,0 +1,57 @@
+// True dual-port storage on one clock. Each port reads or writes one word a cycle.
+// Latency:   the word of a read enabled in cycle n is on rdata_o in cycle n + READ_LATENCY (1 or
+//            more). The pipeline never stalls, and rdata_o means nothing in other cycles.
+// Addresses: must be below DEPTH_WORDS while enabled.
+// Collision: within a cycle port A acts first, then port B, as in an UltraRAM. On one address, B
+//            reads what A writes, A reads the word from before B's write, and of two writes B's
+//            stays.
+// Reset:     none. A word is unknown until it is written.
+module l2_ram #(
+  parameter int WORD_WIDTH   = 128,
+  parameter int DEPTH_WORDS  = 114688,
+  parameter int READ_LATENCY = 3,
+  parameter int ADDR_WIDTH   = DEPTH_WORDS > 1 ? $clog2(DEPTH_WORDS) : 1  // Derived.
+) (
+  input  logic                  clk_i,
+  input  logic                  a_enable_i,
+  input  logic                  a_write_i,
+  input  logic [ADDR_WIDTH-1:0] a_addr_i,
+  input  logic [WORD_WIDTH-1:0] a_wdata_i,
+  output logic [WORD_WIDTH-1:0] a_rdata_o,
+  input  logic                  b_enable_i,
+  input  logic                  b_write_i,
+  input  logic [ADDR_WIDTH-1:0] b_addr_i,
+  input  logic [WORD_WIDTH-1:0] b_wdata_i,
+  output logic [WORD_WIDTH-1:0] b_rdata_o
+);
+  (* ram_style = "ultra" *) logic [WORD_WIDTH-1:0] words_q [DEPTH_WORDS];
+  logic [WORD_WIDTH-1:0] a_read_q, b_read_q;
+  logic [WORD_WIDTH-1:0] a_stages [READ_LATENCY];
+  logic [WORD_WIDTH-1:0] b_stages [READ_LATENCY];
+
+  always_ff @(posedge clk_i) begin
+    if (a_enable_i && a_write_i) words_q[a_addr_i] <= a_wdata_i;
+    if (b_enable_i && b_write_i) words_q[b_addr_i] <= b_wdata_i;
+    if (a_enable_i && !a_write_i) a_read_q <= words_q[a_addr_i];
+    if (b_enable_i && !b_write_i) begin
+      b_read_q <= words_q[b_addr_i];
+      if (a_enable_i && a_write_i && a_addr_i == b_addr_i) b_read_q <= a_wdata_i;
+    end
+  end
+
+  assign a_stages[0] = a_read_q;
+  assign b_stages[0] = b_read_q;
+
+  for (genvar stage = 1; stage < READ_LATENCY; stage++) begin : g_output
+    logic [WORD_WIDTH-1:0] a_q, b_q;
+    always_ff @(posedge clk_i) begin
+      a_q <= a_stages[stage-1];
+      b_q <= b_stages[stage-1];
+    end
+    assign a_stages[stage] = a_q;
+    assign b_stages[stage] = b_q;
+  end
+
+  assign a_rdata_o = a_stages[READ_LATENCY-1];
+  assign b_rdata_o = b_stages[READ_LATENCY-1];
+endmodule
