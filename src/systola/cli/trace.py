@@ -1,7 +1,7 @@
 """`systola trace`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -11,6 +11,7 @@ from systola.files import refuse_existing, write_atomically
 
 if TYPE_CHECKING:
     from systola.config import NPUConfig
+    from systola.sim.trace.recording import Recording
     from systola.sim.trace.stimulus import Stimulus
 
 ShapeArgument = Annotated[
@@ -21,6 +22,10 @@ AOption = Annotated[
 ]
 BOption = Annotated[
     Path | None, typer.Option("--b", metavar="B.npy", help="The K×N matrix that multiplies it.")
+]
+LevelOption = Annotated[
+    Literal["cycle", "rtl"],
+    typer.Option("--level", case_sensitive=False, help="Clock the Python array, or the circuit."),
 ]
 CycleOption = Annotated[
     int | None, typer.Option("--cycle", metavar="N", help="Show the PEs in this cycle.")
@@ -41,6 +46,7 @@ def trace(
     shape: ShapeArgument = None,
     npu: options.NpuOption = options.DEFAULT_NPU,
     settings: options.SetOption = None,
+    level: LevelOption = "cycle",
     a: AOption = None,
     b: BOption = None,
     cycle: CycleOption = None,
@@ -53,7 +59,6 @@ def trace(
     """One product on the array: time, space, data and phases."""
     from systola.sim.trace.analysis import analyse
     from systola.sim.trace.paths import parse_element
-    from systola.sim.trace.simulate import simulate
 
     for option, path, suffixes in (("--vcd", vcd, [".vcd"]), ("--html", html, [".html", ".htm"])):
         if path:
@@ -65,7 +70,7 @@ def trace(
         raise SystolaError(f"--cycle {cycle}: outside the trace; choose 0 to {plan.cycles - 1}")
     elements = [parse_element(text, plan) for text in follow or ()]
 
-    analysis = analyse(stimulus, simulate(stimulus))
+    analysis = analyse(stimulus, record(stimulus, level))
 
     if vcd:
         from systola.report.trace.waves import write_vcd
@@ -87,6 +92,16 @@ def trace(
         options.show(trace_page(analysis, cycle, elements))
     if not analysis.passed:
         raise CheckFailedError("the trace disagrees with NumPy's product or a latency formula")
+
+
+def record(stimulus: "Stimulus", level: str) -> "Recording":
+    if level == "rtl":
+        from systola.rtl.trace import simulate_circuit
+
+        return simulate_circuit(stimulus)
+    from systola.sim.trace.simulate import simulate
+
+    return simulate(stimulus)
 
 
 def read_stimulus(
