@@ -60,7 +60,7 @@ module l2_port #(
   logic [READ_LATENCY-1:0] in_flight_q;
   logic                    error_q;
 
-  logic                    queued, queued_write, takes, is_bad, starts;
+  logic                    is_idle, queued, queued_write, takes, is_bad, starts;
   logic [BOUND_WIDTH-1:0]  queued_base, queued_end;
   logic                    writes, issues, arrives, delivers, is_waiting, unused_room;
   logic [WORD_WIDTH-1:0]   waiting_word;
@@ -72,14 +72,15 @@ module l2_port #(
     .in_ready_o (cmd_ready_o),
     .in_data_i  ({cmd_write_i, cmd_base_i, cmd_end_i}),
     .out_valid_o(queued),
-    .out_ready_i(state_q == IDLE),
+    .out_ready_i(is_idle),
     .out_data_o ({queued_write, queued_base, queued_end})
   );
 
-  assign takes   = queued && state_q == IDLE;
+  assign is_idle = state_q == IDLE;
+  assign takes   = queued && is_idle;
   assign is_bad  = queued_end < queued_base || queued_end > BOUND_WIDTH'(DEPTH_WORDS);
   assign starts  = takes && !is_bad && queued_end != queued_base;
-  assign busy_o  = queued || state_q != IDLE;
+  assign busy_o  = queued || !is_idle;
   assign error_o = error_q;
 
   assign write_tready_o = grant_i && state_q == WRITING;
