@@ -11,8 +11,15 @@ class _IcarusWithVcd(Icarus):
         return [[word for word in line if word != "-none"] for line in super()._test_command()]
 
 
+class _VerilatorWithAnyPython(Verilator):
+    def _set_env_build(self) -> None:
+        # The build runs the PATH's python3, which may be another version than this one's modules.
+        super()._set_env_build()
+        self.env.pop("PYTHONPATH", None)
+
+
 def runner_for(simulator: Simulator) -> Runner:
-    runner = _IcarusWithVcd() if simulator == "icarus" else Verilator()
+    runner = _IcarusWithVcd() if simulator == "icarus" else _VerilatorWithAnyPython()
     runner.log.disabled = True
     return runner
 
