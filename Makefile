@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint lock rtl-coverage rtl-faults
 
 demo: $(READY)
 	$(BIN)/systola run resnet50
@@ -19,6 +19,12 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+rtl-coverage: $(READY)
+	$(BIN)/python tools/rtl_coverage.py
+
+rtl-faults: $(READY)
+	$(BIN)/python tools/rtl_faults.py
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from systola.cli import inspect, npu, run, trace
+from systola.cli import inspect, npu, rtl, run, trace
 from systola.errors import CheckFailedError, SystolaError
 from systola.report.text import printable
 
@@ -22,6 +22,7 @@ app.command()(run.run)
 app.command()(inspect.inspect)
 app.command()(trace.trace)
 app.add_typer(npu.app, name="npu")
+app.add_typer(rtl.app, name="rtl")
 
 
 @app.callback(invoke_without_command=True)

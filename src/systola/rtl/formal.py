@@ -10,12 +10,12 @@ from pathlib import Path
 
 from systola.rtl.bench import LOG_TAIL_LINES, BenchResult
 from systola.rtl.circuit import Circuit
+from systola.rtl.l2_suite import CROSSING_DEPTH
 from systola.rtl.sources import Files
 from systola.rtl.yosys import run_yosys
 
 PROOF_FOLDER = Path(__file__).parent / "proofs"
 COMMAND_QUEUE_DEPTH = 4
-CROSSING_DEPTH = 32
 
 
 @dataclass(frozen=True, slots=True)

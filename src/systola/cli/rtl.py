@@ -1,0 +1,144 @@
+"""`systola rtl`: write and test a design's circuit."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from systola.cli import options
+from systola.cli.destinations import check_destination
+from systola.cli.options import DEFAULT_NPU, ForceOption, JsonOption, NpuOption, SetOption
+from systola.cli.progress import progress_bar
+from systola.errors import CheckFailedError, SystolaError
+from systola.files import refuse_existing
+
+if TYPE_CHECKING:
+    from systola.rtl.suite import Check, Verdict
+
+DEFAULT_FOLDER = Path("rtl")
+
+app = typer.Typer(rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def overview(context: typer.Context) -> None:
+    """Write a design's SystemVerilog, or test it."""
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+@app.command()
+def emit(
+    npu: NpuOption = DEFAULT_NPU,
+    settings: SetOption = None,
+    out: Annotated[
+        Path, typer.Option("--out", metavar="DIR", help="The folder to write.")
+    ] = DEFAULT_FOLDER,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also replace files that were edited.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the sources, a parameter package and a file list that work without systola."""
+    from systola.report.rtl import emit_document, emit_text
+    from systola.rtl import sources
+
+    config = options.load_config(npu, settings)
+    paths = sources.emit(config, out, overwrite=force)
+    if as_json:
+        options.print_json(emit_document(config, out, paths))
+    else:
+        typer.echo(emit_text(config, out, paths))
+
+
+@app.command("test")
+def run_tests(
+    npu: NpuOption = DEFAULT_NPU,
+    settings: SetOption = None,
+    simulator: Annotated[
+        Literal["icarus", "verilator"] | None,
+        typer.Option(
+            "--simulator", case_sensitive=False, help="Default: Icarus, or else Verilator."
+        ),
+    ] = None,
+    formal: Annotated[bool, typer.Option("--formal", help="Also run the formal proofs.")] = False,
+    only: Annotated[
+        str, typer.Option("--only", metavar="TEXT", help="Only the checks with this in their name.")
+    ] = "",
+    vcd: Annotated[
+        Path | None, typer.Option("--vcd", metavar="DIR", help="Leave each bench's waves here.")
+    ] = None,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Simulate the design's blocks against the Python models."""
+    from systola.report.rtl import failure_message, verdicts_document, verdicts_page
+    from systola.rtl import suite
+    from systola.rtl.circuit import circuit_of
+    from systola.rtl.formal import design_proofs
+    from systola.rtl.simulators import first_installed, require_extra
+    from systola.rtl.sources import design_sources
+    from systola.rtl.yosys import require_yosys
+
+    config = options.load_config(npu, settings)
+    circuit, sources = circuit_of(config), design_sources(config)
+    chosen = first_installed(simulator) if simulator else first_installed("icarus", "verilator")
+    require_extra("rtl", "cocotb")
+    require_extra("rtl", "cocotbext")
+    benches = suite.design_benches(circuit)
+    checks = [suite.bench_check(bench, sources, chosen, vcd) for bench in benches]
+    if formal:
+        require_yosys()
+        checks += [suite.proof_check(proof, sources) for proof in design_proofs(circuit)]
+    checks = select(checks, only)
+    if vcd:
+        names = {check.name for check in checks}
+        check_waves(vcd, [suite.vcd_path(b, vcd) for b in benches if b.name in names], force=force)
+    verdicts = run_with_progress(checks)
+    if as_json:
+        options.print_json(verdicts_document(config, chosen, verdicts))
+    else:
+        options.show(verdicts_page(config, chosen, verdicts, vcd))
+    if failures := [verdict for verdict in verdicts if not verdict.result.ok]:
+        raise CheckFailedError(failure_message(failures))
+
+
+def select(checks: Sequence["Check"], text: str) -> list["Check"]:
+    if chosen := [check for check in checks if text.lower() in check.name.lower()]:
+        return chosen
+    names = ", ".join(check.name for check in checks)
+    raise SystolaError(f"--only {text}: no check has this in its name; choose from {names}")
+
+
+def check_waves(folder: Path, paths: Sequence[Path], *, force: bool) -> None:
+    """A simulator's earlier dump may be replaced, so that the command can be rerun."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in paths:
+            check_destination("--vcd", path, (".vcd",), ())
+            refuse_existing(path, overwrite=force or is_dump(path))
+    except OSError as error:
+        raise SystolaError(f"--vcd {folder}: {error.strerror}; write somewhere else") from None
+
+
+def is_dump(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        header = file.read(200)
+    return b"Icarus Verilog" in header or b"VerilatedVcd" in header
+
+
+def run_with_progress(checks: Sequence["Check"]) -> list["Verdict"]:
+    """Return the verdicts in the order of `checks`."""
+    from systola.rtl.suite import run_checks
+
+    verdicts: dict[Check, Verdict] = {}
+    with progress_bar(checks[0].name) as progress:
+        for verdict in run_checks(checks):
+            verdicts[verdict.check] = verdict
+            waiting = [check.name for check in checks if check not in verdicts]
+            if progress and waiting:
+                progress(waiting[0], len(verdicts) / len(checks))
+    return [verdicts[check] for check in checks]

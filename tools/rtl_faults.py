@@ -1,0 +1,171 @@
+"""Put deliberate faults into the RTL, one at a time, and report those that no bench notices.
+
+Exits with 1 if a fault survives that rtl_waivers.toml does not explain.
+"""
+
+import argparse
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+from itertools import zip_longest
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from systola.rtl.bench import BenchResult, run_bench
+from systola.rtl.simulators import first_installed
+from systola.rtl.sources import Files
+from systola.rtl.suite import WORKERS
+
+from rtl_benches import DesignBench, all_benches, module_files, waivers, without_comments
+
+HANG_S = 120
+SWAPS = {
+    r" && ": " || ",
+    r" \|\| ": " && ",
+    r" & ": " | ",
+    r" \| ": " & ",
+    r" \^ ": " | ",
+    r" == ": " != ",
+    r" != ": " == ",
+    r" < ": " <= ",
+    r" > ": " >= ",
+    r" >= ": " > ",
+    r" \+ ": " - ",
+    r" - ": " + ",
+    r" \* ": " + ",
+    r" >> ": " << ",
+    r"[!~](?=[\w(])": "",
+    r"1'b0": "1'b1",
+    r"1'b1": "1'b0",
+    r"(?<![\w'])'0": "'1",
+    r"\$signed": "$unsigned",
+    r"\bposedge (?=\w*clk)": "negedge ",
+    # A signal that is read inverted: the only fault that plain wiring can have.
+    r"(?<=[^=!]= )(?=[a-z]\w*(\[.*\])?;)": "~",
+    r"(?<=_i\()(?!\w*(clk|rst))(?=[a-z])|(?<=_i \()(?!\w*(clk|rst))(?=[a-z])": "~",
+}
+# Declarations, loop bounds, and nets that only quiet the lint.
+NO_LOGIC = re.compile(
+    r"\s*(module|parameter|input|output|logic|typedef|for|assign unused_\w+|\(\*)\s"
+)
+
+
+@dataclass(frozen=True)
+class Fault:
+    file: str
+    line_index: int
+    code: str
+    """The line, with the fault in it."""
+
+    def put_into(self, sources: Files) -> Files:
+        lines = sources[self.file].split("\n")
+        lines[self.line_index] = self.code
+        return {**sources, self.file: "\n".join(lines)}
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.code.split())
+
+
+@dataclass(frozen=True)
+class Trial:
+    fault: Fault
+    caught_by: str | None
+
+
+def swapped(file: str, text: str, pattern: str) -> Iterator[Fault]:
+    for index, line in enumerate(without_comments(text).split("\n")):
+        if not NO_LOGIC.match(line):
+            for found in re.finditer(pattern, line):
+                code = line[: found.start()] + SWAPS[pattern] + line[found.end() :]
+                yield Fault(file, index, code)
+
+
+def shuffled_faults(file: str, text: str, seed: int) -> Iterator[Fault]:
+    """Each kind of swap has its turn before any has a second, so the crude ones do not prevail."""
+
+    def rank(fault: Fault) -> bytes:  # By its text, so that an edit elsewhere changes no choice.
+        return sha256(f"{seed} {fault.text}".encode()).digest()
+
+    for turn in zip_longest(*(sorted(swapped(file, text, kind), key=rank) for kind in SWAPS)):
+        yield from sorted(filter(None, turn), key=rank)
+
+
+def simulate(entry: DesignBench, sources: Files) -> BenchResult:
+    with TemporaryDirectory() as folder:
+        return run_bench(entry.bench, sources, "icarus", Path(folder))
+
+
+def try_fault(fault: Fault, benches: Sequence[DesignBench]) -> Trial | None:
+    """Return None for a fault that does not compile: it says nothing of the benches."""
+    for entry in benches:
+        if fault.file in entry.sees:
+            result = simulate(entry, fault.put_into(entry.sources))
+            if result.failed == ("build",):
+                return None
+            if not result.ok:
+                return Trial(fault, entry.bench.name)
+    return Trial(fault, None)
+
+
+def try_file(file: str, benches: Sequence[DesignBench], count: int, seed: int) -> list[Trial]:
+    trials: list[Trial] = []
+    for fault in shuffled_faults(file, benches[0].sources[file], seed):
+        if len(trials) < count and (trial := try_fault(fault, benches)):
+            trials.append(trial)
+    return trials
+
+
+def report(trials: Sequence[Trial], reasons: dict[tuple[str, str], str]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for trial in trials:
+        fault = trial.fault
+        reason = reasons.get((fault.file, fault.text))
+        outcome = "caught" if trial.caught_by else "harmless" if reason else "SURVIVED"
+        counts[outcome] += 1
+        print(f"{outcome:9}{fault.file}:{fault.line_index + 1}  {fault.text}")
+        print(f"{'':9}{trial.caught_by or reason or 'no bench noticed'}", flush=True)
+    return counts
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", help="only the files with one of these in their path")
+    parser.add_argument("--per-file", type=int, default=3, metavar="N")
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    first_installed("icarus")
+    os.environ |= {"SIM_CMD_PREFIX": f"timeout -s KILL {HANG_S}", "COCOTB_MAX_FAILURES": "1"}
+    reasons = waivers("fault")
+    benches = all_benches()
+    parts = arguments.files or [""]
+    files = [f for f in module_files(benches[0].sources) if any(part in f for part in parts)]
+    if not files:
+        parser.error("no file has that in its path")
+    trying = partial(try_file, benches=benches, count=arguments.per_file, seed=arguments.seed)
+    counts: Counter[str] = Counter()
+    witnesses = set()
+    with ThreadPoolExecutor(WORKERS) as pool:
+        for trials in pool.map(trying, files):
+            counts += report(trials, reasons)
+            witnesses |= {trial.caught_by for trial in trials}
+        # A bench that fails without a fault would seem to catch every one.
+        used = [entry for entry in benches if entry.bench.name in witnesses]
+        results = pool.map(lambda entry: simulate(entry, entry.sources), used)
+        if broken := [result.name for result in results if not result.ok]:
+            sys.exit(f"these fail without any fault, so the run is void: {', '.join(broken)}")
+    print(
+        f"\n{counts.total()} faults in {len(files)} files: {counts['caught']} caught, "
+        f"{counts['harmless']} harmless, {counts['SURVIVED']} survived"
+    )
+    return 1 if counts["SURVIVED"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
