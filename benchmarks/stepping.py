@@ -11,6 +11,7 @@ from statistics import median
 
 import numpy as np
 from process import describe_machine, verdict
+from verilated import verilator_steps
 
 from systola import SystolicArray, kernels
 from systola.sim.operands import NUMPY_TYPES, Matrix
@@ -21,11 +22,17 @@ VARIANTS = (BASE, "int8 os", "int8 is", "fp8 ws", "fp16 ws", "bf16 ws", "fp32 ws
 SLOWDOWN_GOAL = 4
 PE_STEPS = 10**9
 MAX_STEPS = 2**16
-RIVAL_STEPS = 2000
 REPEATS = 9
 
-Rival = Callable[[Matrix, Matrix], tuple[float, Matrix]]
-"""Clocks an int8 ws array from reset, given weights and lefts. Returns seconds and bottom rows."""
+
+@dataclass(frozen=True)
+class Rival:
+    clock: Callable[[Matrix, Matrix], tuple[float, Matrix]]
+    """Clocks an int8 ws array from reset, given weights and lefts. Returns seconds and bottoms."""
+    goal: float
+    """How many times faster the int8 ws array is to be."""
+    sides: tuple[int, ...]
+    steps: int
 
 
 def numpy_steps(weights: Matrix, lefts: Matrix) -> tuple[float, Matrix]:
@@ -41,8 +48,14 @@ def numpy_steps(weights: Matrix, lefts: Matrix) -> tuple[float, Matrix]:
     return time.perf_counter() - start, bottoms
 
 
-RIVALS: dict[str, tuple[Rival, float]] = {"NumPy": (numpy_steps, 10)}
-"""Each column's simulator, and how many times faster the int8 ws array is to be."""
+RIVALS = {
+    "NumPy": Rival(numpy_steps, goal=10, sides=SIDES, steps=2000),
+    "Verilator": Rival(verilator_steps, goal=2, sides=(16, 64), steps=MAX_STEPS // 4),
+}
+
+
+def rivals_at(side: int) -> dict[str, Rival]:
+    return {name: rival for name, rival in RIVALS.items() if side in rival.sides}
 
 
 @dataclass(frozen=True)
@@ -70,7 +83,8 @@ def systola_rate(variant: str, weights: Matrix, lefts: Matrix) -> float:
 
 
 def rival_rate(name: str, weights: Matrix, lefts: Matrix) -> float:
-    seconds, bottoms = RIVALS[name][0](weights, lefts)
+    lefts = lefts[: RIVALS[name].steps]
+    seconds, bottoms = RIVALS[name].clock(weights, lefts)
     if not np.array_equal(bottoms, loaded_array(BASE, weights).stream(lefts)):
         sys.exit(f"{name} and systola disagree on a {len(weights)}×{len(weights)} array")
     return len(lefts) / seconds
@@ -80,7 +94,7 @@ def measure(side: int) -> Row:
     rng = np.random.default_rng(side)
     weights = rng.integers(-128, 128, (side, side), np.int8)
     lefts = rng.integers(-128, 128, (min(MAX_STEPS, PE_STEPS // side**2), side), np.int8)
-    timers = {name: partial(rival_rate, name, weights, lefts[:RIVAL_STEPS]) for name in RIVALS}
+    timers = {name: partial(rival_rate, name, weights, lefts) for name in rivals_at(side)}
     timers |= {name: partial(systola_rate, name, weights, lefts) for name in VARIANTS}
     # Taking turns spreads any other load evenly. The first round compiles, and is dropped.
     rounds = [{name: timer() for name, timer in timers.items()} for _ in range(REPEATS + 1)]
@@ -89,8 +103,8 @@ def measure(side: int) -> Row:
 
 def goals(row: Row) -> list[tuple[str, bool]]:
     rates, found = row.steps_per_s, []
-    for name, (_, goal) in RIVALS.items():
-        ratio = rates[BASE] / rates[name]
+    for name, rival in rivals_at(row.side).items():
+        ratio, goal = rates[BASE] / rates[name], rival.goal
         found.append((f"{ratio:.1f}× as fast as {name}; goal at least {goal}×", ratio >= goal))
     slowest = min(VARIANTS, key=rates.__getitem__)
     ratio = rates[BASE] / rates[slowest]
@@ -108,9 +122,11 @@ def main() -> int:
         print(json.dumps({"machine": machine, "rows": [asdict(row) for row in rows]}, indent=2))
     else:
         print(f"{machine}. Thousands of steps a second, medians of {REPEATS}.")
-        print("side", *(f"{name:>9}" for name in rows[0].steps_per_s))
+        names = [*RIVALS, *VARIANTS]
+        print("side", *(f"{name:>9}" for name in names))
         for row in rows:
-            print(f"{row.side:4}", *(f"{rate / 1e3:9,.0f}" for rate in row.steps_per_s.values()))
+            cells = {name: f"{rate / 1e3:,.0f}" for name, rate in row.steps_per_s.items()}
+            print(f"{row.side:4}", *(f"{cells.get(name, '–'):>9}" for name in names))
         for row in rows:
             for text, met in goals(row):
                 print(f"{row.side}², {BASE}: {text} {verdict(met)}")
