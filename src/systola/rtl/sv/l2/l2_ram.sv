@@ -26,8 +26,6 @@ module l2_ram #(
 );
   (* ram_style = "ultra" *) logic [WORD_WIDTH-1:0] words_q [DEPTH_WORDS];
   logic [WORD_WIDTH-1:0] a_read_q, b_read_q;
-  logic [WORD_WIDTH-1:0] a_stages [READ_LATENCY];
-  logic [WORD_WIDTH-1:0] b_stages [READ_LATENCY];
 
   always_ff @(posedge clk_i) begin
     if (a_enable_i && a_write_i) words_q[a_addr_i] <= a_wdata_i;
@@ -39,19 +37,11 @@ module l2_ram #(
     end
   end
 
-  assign a_stages[0] = a_read_q;
-  assign b_stages[0] = b_read_q;
+  delay_line #(.WIDTH(WORD_WIDTH), .CYCLES(READ_LATENCY - 1)) a_output (
+    .clk_i(clk_i), .data_i(a_read_q), .data_o(a_rdata_o)
+  );
 
-  for (genvar stage = 1; stage < READ_LATENCY; stage++) begin : g_output
-    logic [WORD_WIDTH-1:0] a_q, b_q;
-    always_ff @(posedge clk_i) begin
-      a_q <= a_stages[stage-1];
-      b_q <= b_stages[stage-1];
-    end
-    assign a_stages[stage] = a_q;
-    assign b_stages[stage] = b_q;
-  end
-
-  assign a_rdata_o = a_stages[READ_LATENCY-1];
-  assign b_rdata_o = b_stages[READ_LATENCY-1];
+  delay_line #(.WIDTH(WORD_WIDTH), .CYCLES(READ_LATENCY - 1)) b_output (
+    .clk_i(clk_i), .data_i(b_read_q), .data_o(b_rdata_o)
+  );
 endmodule
