@@ -5,8 +5,8 @@ from dataclasses import replace
 from systola.rtl.bench import Bench
 from systola.rtl.circuit import Circuit
 
-LARGEST_TESTED_SIDE = 16
-"""Icarus takes time in proportion to the cube of the side, and further PEs are only copies."""
+LARGEST_TESTED_SIDE = 32
+"""Icarus needs minutes for a larger array, whose further PEs are only copies."""
 PE_FOLDS = 600
 """The PEs times the folds of one test."""
 FOLDS = range(4, 41)
