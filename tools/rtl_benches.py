@@ -26,6 +26,7 @@ DESIGNS = {
         "sram.banks": 1,
         "dram.clock_mhz": 250,
     },
+    "one PE": {"array.shape": "1x1", "array.dtype": "int4", "sram.latency_cycles": 1},
 }
 
 

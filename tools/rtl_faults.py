@@ -41,6 +41,7 @@ SWAPS = {
     r" \* ": " + ",
     r" >> ": " << ",
     r"[!~](?=[\w(])": "",
+    r"(?<== )(?=[a-z]\w* \? )": "!",
     r"1'b0": "1'b1",
     r"1'b1": "1'b0",
     r"(?<![\w'])'0": "'1",
@@ -48,7 +49,7 @@ SWAPS = {
     r"\bposedge (?=\w*clk)": "negedge ",
     # A signal that is read inverted: the only fault that plain wiring can have.
     r"(?<=[^=!]= )(?=[a-z]\w*(\[.*\])?;)": "~",
-    r"(?<=_i\()(?!\w*(clk|rst))(?=[a-z])|(?<=_i \()(?!\w*(clk|rst))(?=[a-z])": "~",
+    r"((?<=_i\()|(?<=_i \())(?!\w*(clk|rst))(?=[a-z])": "~",
 }
 # Declarations, loop bounds, and nets that only quiet the lint.
 NO_LOGIC = re.compile(
@@ -137,7 +138,7 @@ def report(trials: Sequence[Trial], reasons: dict[tuple[str, str], str]) -> Coun
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", help="only the files with one of these in their path")
-    parser.add_argument("--per-file", type=int, default=3, metavar="N")
+    parser.add_argument("--per-file", type=int, default=4, metavar="N")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     first_installed("icarus")

@@ -1,10 +1,11 @@
 """Clocking a block, and moving rows of signed numbers through its packed ports."""
 
+import random
 from collections.abc import Iterable
 from typing import Any
 
 from cocotb.clock import Clock
-from cocotb.triggers import Timer
+from cocotb.triggers import FallingEdge, RisingEdge, Timer
 
 PERIOD_NS = 10
 
@@ -12,6 +13,14 @@ PERIOD_NS = 10
 def start_clock(dut: Any) -> None:
     """The first rising edge is now."""
     Clock(dut.clk_i, PERIOD_NS, "ns").start()
+
+
+async def finish_cycle(dut: Any, *inputs: Any) -> None:
+    """Wait for the falling edge. Only the rising one may sample, so `inputs` are then noise."""
+    await RisingEdge(dut.clk_i)
+    for signal in inputs:
+        signal.value = random.getrandbits(len(signal))
+    await FallingEdge(dut.clk_i)
 
 
 async def pulse_reset(dut: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import cocotb
 from cocotb.triggers import FallingEdge, Timer
 
-from systola.rtl.benches.array_pins import number, start_clock
+from systola.rtl.benches.array_pins import finish_cycle, number, start_clock
 from systola.sim.mac import MACUnit
 
 CYCLES = 500
@@ -29,4 +29,4 @@ async def random_operands_and_resets(dut: Any) -> None:
             unit.reset()
         else:
             unit.mac(data, weight)
-        await FallingEdge(dut.clk_i)
+        await finish_cycle(dut, dut.data_i, dut.weight_i)

@@ -9,7 +9,7 @@ from cocotb.triggers import FallingEdge
 from systola.dtypes import OperandDtype
 from systola.rtl.bench import settings
 from systola.rtl.benches.array_model import integer_dtype
-from systola.rtl.benches.array_pins import flags, number, pulse_reset, start_clock
+from systola.rtl.benches.array_pins import finish_cycle, flags, number, pulse_reset, start_clock
 from systola.sim.mac import MACUnit
 
 WIDTHS: tuple[int, int] = settings()["DATA_WIDTH"], settings()["WEIGHT_WIDTH"]
@@ -53,7 +53,7 @@ class Scoreboard:
         dut = self.dut
         dut.data_i.value, dut.weight_i.value, dut.valid_i.value, dut.clear_i.value = pair
         dut.enable_i.value = enable
-        await FallingEdge(dut.clk_i)
+        await finish_cycle(dut, dut.data_i, dut.weight_i, dut.valid_i, dut.clear_i)
         if enable:
             added, self.in_flight = self.in_flight, pair
             self.valid = added.valid
