@@ -12,7 +12,7 @@ from systola.rtl.l2_suite import l2_benches
 from systola.rtl.sources import design_sources
 
 KV260 = NPUConfig.load("kv260", {"dram.clock_mhz": 250})
-ONE_CLOCK, TWO_CLOCKS = l2_benches(circuit_of(KV260))
+ONE_CLOCK, TWO_CLOCKS, EDGES = l2_benches(circuit_of(KV260))
 CHECKS = [
     "reads_take_exactly_the_latency",
     "an_unstalled_port_moves_a_word_a_cycle",
@@ -54,6 +54,11 @@ def test_other_sizes(tmp_path, width, depth, latency, crossing):
     sizes = {"WORD_WIDTH": width, "DEPTH_WORDS": depth, "READ_LATENCY": latency}
     bench = replace(ONE_CLOCK, parameters={**sizes, "CLOCK_CROSSING": crossing})
     result = run_bench(bench, design_sources(KV260), "icarus", tmp_path)
+    assert result.ok, result.log_tail
+
+
+def test_the_crossing_acts_on_rising_edges(tmp_path):
+    result = run_bench(EDGES, design_sources(KV260), "icarus", tmp_path)
     assert result.ok, result.log_tail
 
 

@@ -20,4 +20,6 @@ def l2_benches(circuit: Circuit) -> list[Bench]:
         benches.append(
             Bench("L2 on two clocks", "l2_top", "l2", {**parameters, "CLOCK_CROSSING": 1})
         )
+        width = {"WORD_WIDTH": circuit.word_width}
+        benches.append(Bench("L2 crossing's edges", "l2_crossing", "l2_crossing", width))
     return benches

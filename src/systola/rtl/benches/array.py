@@ -10,7 +10,7 @@ from typing import Any
 
 import cocotb
 import numpy as np
-from cocotb.triggers import FallingEdge, RisingEdge
+from cocotb.triggers import FallingEdge, RisingEdge, Timer
 
 from systola.rtl.bench import settings
 from systola.rtl.benches.array_model import expected_edge
@@ -60,6 +60,7 @@ async def check(dut: Any, offers: Sequence[Offer], cycles: int | None = None) ->
         await RisingEdge(dut.clk_i)
         drive(dut, SIZES, offer, random.getrandbits)
         await FallingEdge(dut.clk_i)
+        await Timer(1, "ns")  # a register on the wrong edge has now changed
         valid, where = expected.valid[cycle], f"in cycle {cycle}"
         assert flags(dut.edge_valid) == valid.tolist(), where
         edge = np.array(numbers(dut.edge_sums, SIZES.acc_width))

@@ -1,6 +1,6 @@
 // mac_prod saturates correctly, under any enables, bubbles, clears and resets: its sum is the exact
 // one clamped at each add, and its flag is up just when a clamp has happened since reset.
-// The product is taken from the multiplier, which the benches check against NumPy.
+// The product is taken from the multiplier, which has a bench of its own.
 module mac_prod_proof #(
   parameter int DATA_WIDTH   = 8,
   parameter int WEIGHT_WIDTH = 8,
