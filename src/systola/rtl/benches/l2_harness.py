@@ -217,7 +217,7 @@ class L2:
 
     async def _score(self) -> None:
         dut, model = self.dut, Scratchpad(self.depth, self.latency)
-        edge, rst_n = RisingEdge(dut.clk_i), dut.rst_n if self._crosses else dut.rst_ni
+        edge, rst_n = RisingEdge(dut.clk_i), dut.rst_no
         in_reset = PortOutputs(False, False, False, False, None, False)
         while True:
             await edge

@@ -1,4 +1,5 @@
 // Steers weights into the PEs, a row a cycle or a tile at once, and tells them when to swap.
+// Latency: none for column 0, and for a tile.
 // Rows:  column c's weight and write enable are delayed c cycles, like the data that they will
 //        meet, so folds can follow each other every ROWS cycles however wide the array is. With
 //        OVERLAP = 0 the array is empty while it loads, and nothing is delayed.

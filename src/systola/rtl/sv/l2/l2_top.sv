@@ -1,15 +1,18 @@
 // The L2 scratchpad: one RAM behind two ports that run at once. Port A serves DMA. Port B serves
 // the compute engines, and yields to the vector unit's bridge.
-// Ports:     commands, streams, timing and errors are those of l2_port. With the crossing, a_busy_o
-//            stays high until the AXI side has taken the last word.
+// Ports:     commands, streams, timing and errors are those of l2_port; four commands can wait.
+//            With the crossing, whose FIFOs hold 32 words, a_busy_o stays high until the AXI side
+//            has taken the last word.
 // Bridge:    while bridge_active_i is high it owns port B of the RAM, and reads or writes by
 //            address as in l2_ram. B's commands wait, then resume with no word lost or repeated.
 // Collision: on one address in one cycle, A acts first and then B; see l2_ram.
 // Clocks:    with CLOCK_CROSSING, the a_write_t* and a_read_t* streams are on axi_clk_i, through
 //            l2_crossing. All else is on clk_i. Without it, axi_clk_i and axi_rst_ni are unused.
 // Reset:     asynchronous, active low; with the crossing, either reset acts on both sides. It drops
-//            the commands, the words in flight and the error flags, and keeps the stored words.
-//            Nothing is ready until it is over. Without the crossing, raise it in step with clk_i.
+//            the commands, the words in flight and the error flags. rst_no is the reset that the
+//            ports are under: reset their clients with it. Stored words stay, unless a write is
+//            under way, which a reset near a clock edge can send to any address. Without the
+//            crossing, raise rst_ni in step with clk_i.
 module l2_top #(
   parameter int WORD_WIDTH     = systola_pkg::WORD_WIDTH,
   parameter int DEPTH_WORDS    = systola_pkg::DEPTH_WORDS,
@@ -22,6 +25,7 @@ module l2_top #(
   input  logic                   rst_ni,
   input  logic                   axi_clk_i,
   input  logic                   axi_rst_ni,
+  output logic                   rst_no,
 
   input  logic                   a_cmd_valid_i,
   output logic                   a_cmd_ready_o,
@@ -73,6 +77,7 @@ module l2_top #(
   assign b_cmd_ready_o  = b_has_room && rst_n;
   assign a_busy_o       = a_busy || !a_drained;
   assign bridge_rdata_o = b_rdata;
+  assign rst_no         = rst_n;
 
   if (CLOCK_CROSSING != 0) begin : g_two_clocks
     l2_crossing #(.WORD_WIDTH(WORD_WIDTH)) crossing (
