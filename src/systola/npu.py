@@ -1,6 +1,7 @@
 """The front door: a design that estimates workloads and multiplies matrices."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from systola.config import NPUConfig
@@ -15,7 +16,10 @@ from systola.workload.layers import Workload
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-    from systola.sim.cycle import Progress
+    from systola.sim.cycle import Progress, Simulate
+
+SIMULATED = {"cycle": "systola.sim.cycle", "rtl": "systola.rtl.level"}
+"""The levels that clock a chip, and their modules, which only they need to import."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -48,16 +52,14 @@ class NPU:
         A level that simulates tells `progress` what it is doing and the fraction that is done.
         """
         check_request(workload, level, objective)
-        if level == "cycle":
-            from systola.sim.cycle import simulate
-
-            return simulate(self.config, workload, objective, progress)[0]
+        if level in SIMULATED:
+            return _simulator(level)(self.config, workload, objective, progress, None)[0]
         return estimate(self.config, workload, level, objective)
 
     def doublings(self, workload: Workload, report: Report) -> tuple[Doubling, ...]:
         """Return what twice the PEs, SRAM, bandwidth or batch would bring, the best first."""
-        if report.level == "cycle":
-            report = replace(report, level="analytical")
+        if report.level in SIMULATED:
+            report = estimate(self.config, workload, "analytical", report.objective)
         return doublings(self.config, workload, report)
 
     def run(
@@ -67,29 +69,35 @@ class NPU:
         level: Level = "analytical",
         *,
         objective: Objective = "latency",
+        bias: "ArrayLike | None" = None,
+        relu: bool = False,
         requantise: int | None = None,
         progress: "Progress | None" = None,
     ) -> RunResult:
-        """Return A·B as this design computes it.
+        """Return A·B as this design computes it, after `bias` (one for each column) and `relu`.
 
         C has the accumulator's type, unless `requantise` gives the right shift that brings it to
         `array.dtype`.
         """
         from systola.sim import product as numerics
+        from systola.sim.chip.host import Tensors
         from systola.sim.operands import as_operands, standard_type
 
         config = self.config
         a, b = as_operands(A, B, config.activation_dtype, config.weight_dtype)
+        biases = None if bias is None else numerics.as_bias(bias, b.shape[1], config.acc_dtype)
         shift = 0 if requantise is None else numerics.check_shift(requantise)
-        workload = product(len(a), len(b), b.shape[1], requantise=requantise is not None)
+        stages = {
+            "bias": bias is not None,
+            "relu": bool(relu),
+            "requantise": requantise is not None,
+        }
+        workload = product(len(a), len(b), b.shape[1], **stages)
         check_request(workload, level, objective)
         c_dtype = config.acc_dtype if requantise is None else config.activation_dtype
-        if level == "cycle":
-            from systola.sim.chip.host import Tensors
-            from systola.sim.cycle import simulate
-
-            given = Tensors(a[None], b[None], shift=shift)
-            report, outcome = simulate(config, workload, objective, progress, given)
+        if level in SIMULATED:
+            given = Tensors(a[None], b[None], biases, relu=bool(relu), shift=shift)
+            report, outcome = _simulator(level)(config, workload, objective, progress, given)
             c, overflow = outcome.c[0].astype(standard_type(c_dtype)), outcome.overflow
         else:
             report = estimate(config, workload, level, objective)
@@ -99,11 +107,18 @@ class NPU:
                 acc_dtype=config.acc_dtype,
                 saturate=config.array.overflow == "saturate",
                 chain=_chain(config, workload, objective),
+                bias=biases,
             )
+            c = c.clip(0, None) if relu else c
             if requantise is not None:
                 c = numerics.requantise(c, dtype=c_dtype, shift=shift)
         figures = {field.name: getattr(report.totals, field.name) for field in fields(Totals)}
         return RunResult(C=c, overflow=overflow, workload=workload, report=report, **figures)
+
+
+def _simulator(level: Level) -> "Simulate":
+    simulate: Simulate = import_module(SIMULATED[level]).simulate
+    return simulate
 
 
 def _chain(config: NPUConfig, workload: Workload, objective: Objective) -> int:

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from systola.config import NPUConfig
-from systola.rtl.sources import SV_FOLDER, design_sources, emit
+from systola.rtl.emit import emit
+from systola.rtl.sources import SV_FOLDER, design_sources
 
 DESIGNS = {
     "reference": ("reference", {}),
@@ -17,7 +18,7 @@ DESIGNS = {
     "int16": ("reference", {"array.shape": "8x2", "array.dtype": "int16"}),
     "is": ("kv260", {"array.shape": "2x3", "array.dataflow": "is", "array.overlap": "false"}),
 }
-TOPS = ["systolic_top", "l2_top", "mac_basic", "mac_prod"]
+TOPS = ["systola_chip", "systolic_top", "l2_top", "mac_basic", "mac_prod"]
 
 
 @pytest.fixture(scope="module", params=DESIGNS)

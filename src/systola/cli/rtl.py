@@ -42,10 +42,10 @@ def emit(
 ) -> None:
     """Write the sources, a parameter package and a file list that work without systola."""
     from systola.report.rtl import emit_document, emit_text
-    from systola.rtl import sources
+    from systola.rtl.emit import emit as write_circuit
 
     config = options.load_config(npu, settings)
-    paths = sources.emit(config, out, overwrite=force)
+    paths = write_circuit(config, out, overwrite=force)
     if as_json:
         options.print_json(emit_document(config, out, paths))
     else:

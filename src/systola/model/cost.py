@@ -36,6 +36,7 @@ class Cost:
     mapping: Mapping | VectorMapping | None = None
     dispatch_cycles: int = 0
     stalls: Stalls | None = None
+    analytical_cycles: int | None = None
 
 
 def priced(prices: Prices, events: Events, cycles: int) -> Energy:
@@ -49,6 +50,7 @@ def with_dispatch(cost: Cost, cycles: int, static_pj_per_cycle: float) -> Cost:
         cost,
         cycles=cost.cycles + cycles,
         dispatch_cycles=cycles,
+        analytical_cycles=cost.analytical_cycles and cost.analytical_cycles + cycles,
         energy=replace(cost.energy, static_pj=static_pj),
         bound="dispatch" if cycles > cost.cycles else cost.bound,
     )
@@ -91,6 +93,7 @@ def totals_of(config: NPUConfig, workload: Workload, costs: Sequence[Cost]) -> T
         bound="compute",
         dispatch_cycles=total("dispatch_cycles"),
         stalls=Stalls(*map(sum, zip(*stalls, strict=True))) if stalls else None,
+        analytical_cycles=costs[0].analytical_cycles and total("analytical_cycles"),
     )
     silicon = area(config)
     return Totals(
@@ -113,4 +116,5 @@ def _figures(config: NPUConfig, macs: int, cost: Cost) -> dict[str, Any]:
         "dispatch_cycles": cost.dispatch_cycles,
         "energy": cost.energy,
         "stalls": cost.stalls,
+        "analytical_cycles": cost.analytical_cycles,
     }

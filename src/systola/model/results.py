@@ -7,7 +7,7 @@ from systola.config import NPUConfig
 from systola.model.area import Area
 from systola.workload.layers import OpCount
 
-Level = Literal["roofline", "textbook", "analytical", "cycle"]
+Level = Literal["roofline", "textbook", "analytical", "cycle", "rtl"]
 Objective = Literal["latency", "energy", "edp"]
 Bound = Literal[
     "compute",
@@ -96,6 +96,8 @@ class Figures:
     energy: Energy
     stalls: Stalls | None
     """None at the levels that clock nothing."""
+    analytical_cycles: int | None
+    """At the `rtl` level, the model's cycles for the same products."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

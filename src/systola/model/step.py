@@ -69,9 +69,13 @@ def _row_cycles(machine: Machine, job: Job, sums: int) -> int:
     return max(-(-sums // machine.lanes), words(machine, sums * job.c_bits))
 
 
+def bias_depth(machine: Machine) -> int:
+    return max(machine.accumulator_rows, machine.cols) * machine.arrays
+
+
 def sums_fit(machine: Machine, job: Job, groups: int, m: int, n: int) -> bool:
     """Tell whether a tile's sums fit half of the accumulators, and its biases their buffer."""
-    if job.shape.bias and n > max(machine.accumulator_rows, machine.cols) * machine.arrays:
+    if job.shape.bias and n > bias_depth(machine):
         return False
     return sum_rows(machine, job, groups, m, n) <= machine.accumulator_rows
 

@@ -15,7 +15,7 @@ from systola.report.grid import Column, Grid
 from systola.report.parts import Fact, fact, facts, page
 from systola.report.text import plural, printable
 from systola.rtl.circuit import circuit_of
-from systola.rtl.sources import FILE_LIST
+from systola.rtl.emit import FILE_LIST
 
 if TYPE_CHECKING:
     from systola.rtl.suite import Verdict

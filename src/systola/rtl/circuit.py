@@ -5,6 +5,12 @@ from dataclasses import dataclass
 from systola.config import NPUConfig
 from systola.dtypes import BITS, is_integer
 from systola.errors import SystolaError
+from systola.model.machine import machine_of
+from systola.model.step import bias_depth
+
+WIDEST_AXI_BYTES = 128
+MAX_SRAM_BYTES = 2**28
+"""The sequencer counts a tile's elements in 32 bits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +21,9 @@ class Circuit:
     """Bits of the operand that streams: the activations in `ws`, the weights in `is`."""
     weight_width: int
     """Bits of the operand that stays in the PEs."""
+    a_width: int
+    b_width: int
+    input_stationary: bool
     acc_width: int
     saturate: bool
     overlap: bool
@@ -24,6 +33,10 @@ class Circuit:
     banks: int
     read_latency: int
     clock_crossing: bool
+    acc_rows: int
+    """Of one half."""
+    bias_depth: int
+    vector_lanes: int
 
 
 def circuit_of(config: NPUConfig) -> Circuit:
@@ -35,6 +48,24 @@ def circuit_of(config: NPUConfig) -> Circuit:
         ("array.dtype", array.dtype, is_integer(array.dtype), "int4, int8 or int16"),
         ("array.count", array.count, array.count == 1, "1"),
         ("sram.size_kib", config.sram.size_kib, bank_words >= 2, "two words a bank or more"),
+        (
+            "sram.size_kib",
+            config.sram.size_kib,
+            config.sram_bytes <= MAX_SRAM_BYTES,
+            "256 MiB or less",
+        ),
+        (
+            "accumulator.size_kib",
+            config.accumulator_bytes / 1024,
+            config.accumulator_rows > 0,
+            "a row or more",
+        ),
+        (
+            "array.shape",
+            f"{array.rows}x{array.cols}",
+            config.word_bytes <= WIDEST_AXI_BYTES,
+            "edges of at most 1,024 bits, the widest AXI4 bus",
+        ),
     ):
         if not is_built:
             raise SystolaError(
@@ -47,6 +78,9 @@ def circuit_of(config: NPUConfig) -> Circuit:
         cols=array.cols,
         data_width=data_width,
         weight_width=weight_width,
+        a_width=widths[0],
+        b_width=widths[1],
+        input_stationary=array.dataflow == "is",
         acc_width=BITS[config.acc_dtype],
         saturate=array.overflow == "saturate",
         overlap=array.overlap,
@@ -55,4 +89,7 @@ def circuit_of(config: NPUConfig) -> Circuit:
         banks=config.sram.banks,
         read_latency=config.sram.latency_cycles,
         clock_crossing=config.dram.clock_mhz is not None,
+        acc_rows=config.accumulator_rows,
+        bias_depth=bias_depth(machine_of(config)),
+        vector_lanes=config.vector_lanes,
     )

@@ -1,20 +1,18 @@
-"""A design's SystemVerilog, as files that work without systola."""
+"""A design's SystemVerilog."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
-from hashlib import sha256
 from pathlib import Path
 
 from systola.config import NPUConfig
 from systola.errors import SystolaError
 from systola.files import write_atomically
 from systola.rtl.circuit import circuit_of
+from systola.rtl.registers import package_constants
 
 SV_FOLDER = Path(__file__).parent / "sv"
 PACKAGE = "systola_pkg.sv"
-FILE_LIST = "files.f"
-MANIFEST = ".systola.json"
 
 Files = Mapping[str, str]
 """Texts by relative path."""
@@ -27,16 +25,22 @@ def design_sources(config: NPUConfig) -> dict[str, str]:
     return {PACKAGE: _parameter_package(config), **texts}
 
 
+def testbench_sources() -> dict[str, str]:
+    paths = sorted((SV_FOLDER.parent / "testbench").glob("*.sv"))
+    return {f"example/{path.name}": path.read_text("utf-8") for path in paths}
+
+
+def sizes_of(config: NPUConfig) -> dict[str, int]:
+    return {name.upper(): value for name, value in asdict(circuit_of(config)).items()}
+
+
 def _parameter_package(config: NPUConfig) -> str:
-    values = asdict(circuit_of(config))
-    width = max(map(len, values))
     parameters = [
-        f"  localparam {'bit' if isinstance(value, bool) else 'int'} "
-        f"{name.upper():{width}} = {int(value)};"
-        for name, value in values.items()
+        f"  localparam {'bit' if isinstance(value, bool) else 'int'} {name:16} = {int(value)};"
+        for name, value in (sizes_of(config) | package_constants()).items()
     ]
     lines = [
-        f"// The sizes of the design {json.dumps(config.name)}: the defaults of the top modules.",
+        f"// The sizes of the design {json.dumps(config.name)}, and the chip's register map.",
         "// verilator lint_off UNUSEDPARAM",
         "package systola_pkg;",
         *parameters,
@@ -44,11 +48,6 @@ def _parameter_package(config: NPUConfig) -> str:
         "// verilator lint_on UNUSEDPARAM",
     ]
     return "\n".join(lines) + "\n"
-
-
-def emitted_files(config: NPUConfig) -> dict[str, str]:
-    sources = design_sources(config)
-    return {**sources, FILE_LIST: "".join(f"{name}\n" for name in sources)}
 
 
 def write_files(files: Files, folder: Path) -> list[Path]:
@@ -61,21 +60,3 @@ def write_files(files: Files, folder: Path) -> list[Path]:
         with write_atomically(path, overwrite=True) as scratch:
             scratch.write_text(text, "utf-8")
     return paths
-
-
-def emit(config: NPUConfig, folder: str | Path, *, overwrite: bool = False) -> list[Path]:
-    """Write a design's files. Those of an earlier `emit` are replaced, unless they were edited."""
-    folder, files = Path(folder), emitted_files(config)
-    digests = {name: sha256(text.encode()).hexdigest() for name, text in files.items()}
-    manifest = folder / MANIFEST
-    earlier = manifest.read_text("utf-8", "replace") if manifest.is_file() else ""
-    for name, digest in digests.items():
-        path = folder / name
-        if path.exists() and not overwrite:
-            found = sha256(path.read_bytes()).hexdigest() if path.is_file() else "a folder"
-            if found != digest and found not in earlier:
-                raise SystolaError(
-                    f"{path} exists and is not as systola wrote it; "
-                    "choose another folder, or pass --force"
-                )
-    return write_files({**files, MANIFEST: json.dumps(digests, indent=2)}, folder)[:-1]

@@ -23,6 +23,9 @@ from systola.workload.layers import Layer, Product, Workload
 
 Progress = Callable[[str, float], None]
 """Told what is going on, and the fraction that is done."""
+Simulate = Callable[
+    [NPUConfig, Workload, Objective, Progress | None, Tensors | None], tuple[Report, Outcome]
+]
 
 MAX_LAYER_GIB = 12
 
@@ -56,13 +59,15 @@ def simulate(
         tell(layer.name, (before + done * plan.choice.cycles) / expected)
 
     for seed, (layer, plan) in enumerate(zip(workload.layers, mapped, strict=True)):
-        tensors = given or _seeded(config, layer, plan, seed)
+        tensors = given or (
+            seeded(config, layer, plan, seed) if isinstance(layer, Product) else None
+        )
         outcome = run_layer(
             config, plan.job, plan.choice.tiling, tensors, compiled=compiled, progress=show
         )
         if isinstance(layer, Product) and tensors and not given:
-            _check_result(config, layer, tensors, outcome)
-        costs.append(_counted_cost(config, plan, outcome))
+            check_result(config, layer, tensors, outcome)
+        costs.append(counted_cost(config, plan, outcome))
         before += plan.choice.cycles
     notes = [*bus_notes(config, costs), *([] if given or not workload.macs else [CHECKED_NOTE])]
     return report_of(config, workload, "cycle", objective, costs, notes), outcome
@@ -93,14 +98,12 @@ def _memory_bytes(config: NPUConfig, layer: Layer, plan: MappedLayer) -> int:
     return needs
 
 
-def _seeded(config: NPUConfig, layer: Layer, plan: MappedLayer, seed: int) -> Tensors | None:
-    if not isinstance(layer, Product):
-        return None
+def seeded(config: NPUConfig, layer: Product, plan: MappedLayer, seed: int) -> Tensors:
     dtypes = operand_dtypes(config, plan.job)
     return seeded_tensors(layer, dtypes, config.acc_dtype, config.activation_dtype, seed)
 
 
-def _check_result(config: NPUConfig, layer: Product, tensors: Tensors, outcome: Outcome) -> None:
+def check_result(config: NPUConfig, layer: Product, tensors: Tensors, outcome: Outcome) -> None:
     # On a busy computer, BLAS's threads wait for each other far longer than these products take.
     with _BLAS.limit(limits=1):
         expected = direct_result(layer, tensors, config.activation_dtype)
@@ -113,7 +116,7 @@ def _check_result(config: NPUConfig, layer: Product, tensors: Tensors, outcome: 
         )
 
 
-def _counted_cost(config: NPUConfig, plan: MappedLayer, outcome: Outcome) -> Cost:
+def counted_cost(config: NPUConfig, plan: MappedLayer, outcome: Outcome) -> Cost:
     """Keep the model's account of the mapping and its bound, with every figure as counted."""
     machine, price = machine_of(config), prices(config)
     moved = outcome.read_bytes + outcome.write_bytes

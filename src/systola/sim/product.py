@@ -5,19 +5,29 @@ rising k. The accumulator memory then adds the pieces in order, with the same ad
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from systola.dtypes import Dtype, is_integer
+from systola.dtypes import BITS, Dtype, is_integer
 from systola.errors import SystolaError
 from systola.sim.adder import adder_of, rounded
 from systola.sim.float_sums import multiply_floats
 from systola.sim.integer_sums import multiply_integers
-from systola.sim.operands import Matrix, float_format, integer_range, standard_type
+from systola.sim.operands import Matrix, as_row, float_format, integer_range, standard_type
+from systola.sim.order import peak
 
 MAX_SHIFT = 63
+MAX_BIAS = 2**62
+"""Leaves room in 64 bits for any sum of products."""
 
 
 def multiply(
-    a: Matrix, b: Matrix, *, acc_dtype: Dtype, saturate: bool, chain: int
+    a: Matrix,
+    b: Matrix,
+    *,
+    acc_dtype: Dtype,
+    saturate: bool,
+    chain: int,
+    bias: Matrix | None = None,
 ) -> tuple[Matrix, bool]:
     """Return C, and whether any add left the range of `acc_dtype`.
 
@@ -30,7 +40,32 @@ def multiply(
         c, overflow = multiply_integers(a, b, acc_dtype, chain, saturate=saturate)
     else:
         raise SystolaError(f"{acc_dtype} cannot sum floats; set array.acc_dtype to fp32")
+    if bias is not None:
+        c, overflows = _add_bias(c, bias, acc_dtype, saturate=saturate)
+        overflow |= overflows
     return c.astype(standard_type(acc_dtype), copy=False), overflow
+
+
+def as_bias(values: ArrayLike, columns: int, acc_dtype: Dtype) -> Matrix:
+    """Return one checked row of the accumulator's type."""
+    row = as_row(values, "bias", acc_dtype)
+    if row.size != columns:
+        raise SystolaError(
+            f"bias has {row.size} values; give one for each of B's {columns} columns"
+        )
+    if is_integer(acc_dtype) and peak(row) > MAX_BIAS:
+        raise SystolaError("bias has a value past 2^62; scale it down")
+    return row.astype(np.int64 if is_integer(acc_dtype) else np.float32)
+
+
+def _add_bias(c: Matrix, bias: Matrix, acc_dtype: Dtype, *, saturate: bool) -> tuple[Matrix, bool]:
+    if not is_integer(acc_dtype):
+        with np.errstate(all="ignore"):
+            sums = rounded(c.astype(np.float64) + bias, adder_of(acc_dtype))
+        return sums, not np.isfinite(sums).all()
+    sums, spare_bits = c + bias, 64 - BITS[acc_dtype]
+    clamped = sums.clip(*integer_range(acc_dtype))
+    return clamped if saturate else sums << spare_bits >> spare_bits, bool((clamped != sums).any())
 
 
 def check_shift(shift: int) -> int:

@@ -12,9 +12,13 @@ PRODUCTS = {
 }
 
 
-def product(m: int, k: int, n: int, *, requantise: bool = False) -> Workload:
+def product(
+    m: int, k: int, n: int, *, bias: bool = False, relu: bool = False, requantise: bool = False
+) -> Workload:
     """Return C[m, n] = A[m, k] · B[k, n], with C at accumulator width unless requantised."""
     m, k, n = check_size(m, "M"), check_size(k, "K"), check_size(n, "N")
     name = f"{m}x{k}x{n}"
-    layer = Product(name, "gemm", m, k, n, full_width=not requantise)
+    layer = Product(
+        name, "gemm", m, k, n, bias=bias, fused=("relu",) * relu, full_width=not requantise
+    )
     return check_counts(Workload(name, (layer,), parameters=k * n))

@@ -49,16 +49,17 @@ def clock_dma(chip: Chip, storing: int, loading: int) -> int:
     if dma.wait:
         dma.wait -= 1
     elif dma.transfer == LOAD_BIAS or accepts_word(port, True) or offers_word(port):
-        use = DRAM_BANDWIDTH if machine.dram_cycles >= machine.dram_words else SRAM_PORT
         dma.credit += machine.dram_words
         moves = dma.credit >= machine.dram_cycles
+        # From the chip, the wait for a load's first word looks like latency.
+        if moves or dma.words_moved or dma.transfer == STORE:
+            use = DRAM_BANDWIDTH if machine.dram_cycles >= machine.dram_words else SRAM_PORT
     word = chip.dram[dma.dram_address]
     if moves and dma.transfer == STORE:
         copy_word(word, port.words[port.state[0].head])
     elif moves and dma.transfer == LOAD_BIAS:
         buffer = chip.biases[chip.program[loading].output_tile % BIAS_BUFFERS]
-        copy_word(buffer[dma.bias_address :], word)
-        dma.bias_address += len(word)
+        copy_word(buffer[dma.words_moved * len(word) :], word)
     clock_port(port, chip.sram, True, moves, word)
     if base >= 0 and dma.transfer != LOAD_BIAS:
         push_command(port, dma.transfer != STORE, base, end)
@@ -77,7 +78,7 @@ def _begin(chip: Chip, storing: int, loading: int) -> int:
     step = chip.program[storing if dma.transfer == STORE else loading]
     dma.dram_address, base, dma.bytes_left = transfer_of(step, dma.transfer)
     dma.words_left = -(-dma.bytes_left // machine.word_bytes)
-    dma.credit = dma.bias_address = 0
+    dma.credit = dma.words_moved = 0
     if dma.transfer != STORE:
         dma.wait = TRANSFER_START_CYCLES + machine.dram_latency_cycles
     return base
@@ -90,6 +91,7 @@ def _count_word(chip: Chip) -> None:
     size_bytes = min(dma.bytes_left, machine.word_bytes)
     dma.bytes_left -= size_bytes
     dma.words_left -= 1
+    dma.words_moved += 1
     if dma.words_left:
         dma.dram_address += 1
     if dma.transfer != STORE:

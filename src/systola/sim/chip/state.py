@@ -77,7 +77,7 @@ class Dma:
     words_left: int = 0
     bytes_left: int = 0
     dram_address: int = 0
-    bias_address: int = 0
+    words_moved: int = 0
     wait: int = 0
     credit: int = 0
 

@@ -1,0 +1,138 @@
+// Runs one product on the chip: fills DRAM, writes the descriptor, waits, and prints the counters.
+// It reads job.hex and dram.hex, and writes result.hex, in the folder in which it is started. If
+// there is an expected.hex, it compares the two.
+module systola_tb #(
+  parameter int DRAM_WORDS = 2 ** 16
+);
+  localparam int WORD_WIDTH = systola_pkg::WORD_WIDTH;
+  localparam int DESCRIPTOR_WORDS = systola_pkg::DESCRIPTOR_WORDS;
+  // The lines of job.hex. The descriptor follows them.
+  localparam int CORE_HALF_PERIOD = 0, BUS_HALF_PERIOD = 1, DRAM_LATENCY = 2, DRAM_CYCLES = 3;
+  localparam int DRAM_WORDS_MOVED = 4, STALL_PERCENT = 5, INPUT_WORDS = 6, RESULT_WORDS = 7;
+  localparam int CYCLE_LIMIT = 8, DESCRIPTOR = 9;
+
+  logic [63:0] job [0:DESCRIPTOR+DESCRIPTOR_WORDS-1];
+  logic [63:0] cycle = 0;
+  logic        clk = 0, own_bus_clk = 0, bus_clk, rst_n = 1, done;
+
+  logic [7:0]  address = 0;
+  logic [31:0] wdata = 0, rdata;
+  logic        writes = 0, reads = 0, answers_read;
+
+  logic                    ar_valid, ar_ready, aw_valid, aw_ready, w_valid, w_ready;
+  logic                    r_valid, r_ready, r_last, b_valid, b_ready;
+  logic [39:0]             ar_address, aw_address;
+  logic [7:0]              ar_length, aw_length;
+  logic [WORD_WIDTH-1:0]   w_data, r_data;
+  logic [WORD_WIDTH/8-1:0] w_strobes;
+
+  assign bus_clk = systola_pkg::CLOCK_CROSSING ? own_bus_clk : clk;
+
+  systola_chip u_chip (
+    .clk_i(clk), .bus_clk_i(bus_clk), .rst_ni(rst_n), .done_o(done),
+    .s_axil_awaddr(address), .s_axil_awvalid(writes), .s_axil_awready(),
+    .s_axil_wdata(wdata), .s_axil_wstrb(4'hf), .s_axil_wvalid(writes), .s_axil_wready(),
+    .s_axil_bvalid(), .s_axil_bready(1'b1), .s_axil_bresp(),
+    .s_axil_araddr(address), .s_axil_arvalid(reads), .s_axil_arready(),
+    .s_axil_rvalid(answers_read), .s_axil_rready(1'b1), .s_axil_rdata(rdata), .s_axil_rresp(),
+    .m_axi_arid(), .m_axi_araddr(ar_address), .m_axi_arlen(ar_length), .m_axi_arsize(),
+    .m_axi_arburst(), .m_axi_arvalid(ar_valid), .m_axi_arready(ar_ready),
+    .m_axi_awid(), .m_axi_awaddr(aw_address), .m_axi_awlen(aw_length), .m_axi_awsize(),
+    .m_axi_awburst(), .m_axi_awvalid(aw_valid), .m_axi_awready(aw_ready),
+    .m_axi_wdata(w_data), .m_axi_wstrb(w_strobes), .m_axi_wlast(), .m_axi_wvalid(w_valid),
+    .m_axi_wready(w_ready),
+    .m_axi_rid(1'b0), .m_axi_rdata(r_data), .m_axi_rresp(2'b00), .m_axi_rlast(r_last),
+    .m_axi_rvalid(r_valid), .m_axi_rready(r_ready),
+    .m_axi_bid(1'b0), .m_axi_bresp(2'b00), .m_axi_bvalid(b_valid), .m_axi_bready(b_ready)
+  );
+
+  dram_model #(.WORD_WIDTH(WORD_WIDTH), .DEPTH_WORDS(DRAM_WORDS)) u_dram (
+    .clk_i(systola_pkg::CLOCK_CROSSING ? own_bus_clk : clk), .rst_ni(rst_n),
+    .latency_i(job[DRAM_LATENCY]), .cycles_i(job[DRAM_CYCLES]), .words_i(job[DRAM_WORDS_MOVED]),
+    .stall_percent_i(job[STALL_PERCENT]),
+    .ar_valid_i(ar_valid), .ar_ready_o(ar_ready), .ar_address_i(ar_address), .ar_length_i(ar_length),
+    .aw_valid_i(aw_valid), .aw_ready_o(aw_ready), .aw_address_i(aw_address), .aw_length_i(aw_length),
+    .w_valid_i(w_valid), .w_ready_o(w_ready), .w_data_i(w_data), .w_strobes_i(w_strobes),
+    .r_valid_o(r_valid), .r_ready_i(r_ready), .r_data_o(r_data), .r_last_o(r_last),
+    .b_valid_o(b_valid), .b_ready_i(b_ready)
+  );
+
+  // The chip takes an access at once when it has answered the one before.
+  task automatic write_register(input int index, input logic [31:0] value);
+    {address, wdata, writes} = {8'(4 * index), value, 1'b1};
+    @(negedge clk) writes = 0;
+    @(negedge clk);
+  endtask
+
+  task automatic read_register(input int index, output logic [31:0] value);
+    {address, reads} = {8'(4 * index), 1'b1};
+    @(negedge clk) reads = 0;
+    value = answers_read ? rdata : 'x;
+    @(negedge clk);
+  endtask
+
+  task automatic write_results;
+    int                    results, expected, wrong, found;
+    logic [WORD_WIDTH-1:0] word, wanted;
+    results  = $fopen("result.hex", "w");
+    expected = $fopen("expected.hex", "r");
+    wrong    = 0;
+    for (int index = 0; index < int'(job[RESULT_WORDS]); index++) begin
+      word = u_dram.words[int'(job[INPUT_WORDS])+index];
+      $fdisplay(results, "%h", word);
+      if (expected != 0) begin
+        found = $fscanf(expected, "%h", wanted);
+        if (found != 1 || word !== wanted) wrong++;
+      end
+    end
+    $fclose(results);
+    if (expected != 0) $display("%s: %0d words differ", wrong == 0 ? "PASS" : "FAIL", wrong);
+  endtask
+
+  initial begin
+    #1 forever #(job[CORE_HALF_PERIOD]) clk = !clk;
+  end
+
+  initial begin
+    if (systola_pkg::CLOCK_CROSSING) #1 forever #(job[BUS_HALF_PERIOD]) own_bus_clk = !own_bus_clk;
+  end
+
+  always @(posedge clk) begin
+    cycle <= cycle + 1;
+    if (cycle % 4096 == 4095) begin
+      $display("progress %0d", cycle);
+      $fflush;
+    end
+    if (cycle > job[CYCLE_LIMIT]) $fatal(1, "the chip has not finished after %0d cycles", cycle);
+  end
+
+  initial begin : run
+    logic [31:0] low, high;
+    $readmemh("job.hex", job);
+    for (int index = 0; index < int'(job[RESULT_WORDS]); index++)
+      u_dram.words[int'(job[INPUT_WORDS])+index] = '0;
+    $readmemh("dram.hex", u_dram.words, 0, int'(job[INPUT_WORDS]) - 1);
+    #1 rst_n = 0;
+    repeat (2) @(posedge bus_clk);
+    repeat (3) @(negedge clk);
+    rst_n = 1;
+    repeat (3) @(posedge bus_clk);
+    repeat (3) @(negedge clk);
+    for (int index = 0; index < DESCRIPTOR_WORDS; index++)
+      write_register(index, 32'(job[DESCRIPTOR+index]));
+    write_register(DESCRIPTOR_WORDS, 1);
+    @(posedge done);
+    @(negedge clk);
+    read_register(DESCRIPTOR_WORDS + 1, low);
+    $display("status %0d", low);
+    for (int index = 0; index < systola_pkg::COUNTERS; index++) begin
+      read_register(DESCRIPTOR_WORDS + 2 + 2 * index, low);
+      read_register(DESCRIPTOR_WORDS + 3 + 2 * index, high);
+      $display("counter %0d", {high, low});
+    end
+    $display("bus_read_words %0d", u_dram.read_words);
+    $display("bus_write_bytes %0d", u_dram.written_bytes);
+    write_results();
+    $finish;
+  end
+endmodule
