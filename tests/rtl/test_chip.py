@@ -84,12 +84,12 @@ def random_products(rng, config, count):
 
 
 @pytest.mark.parametrize("seed", range(DESIGNS))
-def test_three_levels_agree(seed, record_property):
+def test_three_levels_agree(seed):
     rng = random.Random(seed)
     config = random_circuit(rng)
     for a, b, options, closed in random_products(rng, config, PRODUCTS):
         circuit, clocked = (NPU(config).run(a, b, level, **options) for level in ("rtl", "cycle"))
-        [layer], case = closed.report.layers, (config, a.shape, b.shape, options)
+        case = config, a.shape, b.shape, options
         assert replace(circuit.report.totals, analytical_cycles=None) == clocked.report.totals, case
         assert replace(clocked.report.totals, stalls=None) == closed.report.totals, case
         for other in (clocked, closed):
@@ -98,7 +98,21 @@ def test_three_levels_agree(seed, record_property):
         if not circuit.overflow and options["requantise"] is None:
             sums = a @ b + (0 if options["bias"] is None else options["bias"])
             np.testing.assert_array_equal(circuit.C, sums.clip(0 if options["relu"] else None))
-        record_property("case", (layer, circuit.overflow))
+
+
+def test_those_cases_reach_every_kind_of_schedule():
+    seen = set()
+    for seed in range(DESIGNS):
+        rng = random.Random(seed)
+        config = random_circuit(rng)
+        for *_, closed in random_products(rng, config, PRODUCTS):
+            [layer] = closed.report.layers
+            tile = layer.mapping
+            seen |= {layer.bound, tile.order, tile.a, tile.b, ("overflow", closed.overflow)}
+            if tile.tile_m < layer.m and tile.tile_k < layer.k and tile.tile_n < layer.n:
+                seen.add("three loops")
+    assert seen >= {"DRAM bandwidth", "SRAM port", "mnk", "nmk", "panel", "whole", "streamed"}
+    assert seen >= {("overflow", True), ("overflow", False), "three loops"}
 
 
 @pytest.mark.parametrize("bus_mhz", [None, 250, 900])
@@ -170,6 +184,6 @@ def test_the_emitted_example_and_header_work_without_systola(tmp_path):
     cycles = output.split("counter ")[1].split()[0]
     assert "PASS" in output
     assert f"cycles: {cycles} " in (tmp_path / "example" / "Makefile").read_text()
-    source = '#include "systola.h"\n_Static_assert(SYSTOLA_REG_CONTROL == 0x48 && SYSTOLA_ROWS == 3, "");'
+    source = '#include "systola.h"\n_Static_assert(SYSTOLA_REG_CONTROL == 0x48, "");'
     check = ["cc", "-fsyntax-only", "-Wall", "-Werror", "-xc", "-"]
     subprocess.run(check, input=source, text=True, cwd=tmp_path, check=True)

@@ -19,7 +19,7 @@ WorkloadArgument = Annotated[
     str | None, typer.Argument(metavar="WORKLOAD", help=options.WORKLOAD_HELP)
 ]
 LevelOption = Annotated[
-    str, typer.Option("--level", metavar="LEVEL", help="roofline, textbook, analytical or cycle.")
+    str, typer.Option("--level", metavar="LEVEL", help="roofline, textbook, analytical, cycle or rtl.")
 ]
 ObjectiveOption = Annotated[
     str,
@@ -66,7 +66,7 @@ def run(
     force: options.ForceOption = False,
 ) -> None:
     """Cycles, energy, area and the bottleneck, layer by layer."""
-    from systola.npu import NPU
+    from systola.npu import NPU, SIMULATED
 
     matrix_options = {"--a": a, "--b": b, "--result": result, "--requantise": requantise}
     check_mode(source, matrix_options, {"--batch": batch, "--dim": dims or None})
@@ -85,7 +85,7 @@ def run(
     chip = NPU(options.load_config(npu, settings))
     product = None
     with ExitStack() as stack:
-        if method["level"] == "cycle":
+        if method["level"] in SIMULATED:
             method["progress"] = stack.enter_context(progress_bar("starting"))
         if a and b:
             from systola.sim.operands import load_matrix

@@ -33,15 +33,15 @@ class Slice:
 def timeline(workload: Workload, report: Report, max_slots: int = MAX_SLOTS) -> Iterator[Slice]:
     """Yield the slices of each layer in turn. Two on one track are apart, or one holds the other.
 
-    The engines appear only at the levels that have a schedule.
+    The engines appear only at the levels that run the workload's own schedule.
     """
-    if [(layer.name, layer.macs) for layer in workload.layers] != [
-        (layer.name, layer.macs) for layer in report.layers
-    ]:
+    # The circuit runs only the products.
+    ran = [layer for layer in workload.layers if layer.macs or report.level != "rtl"]
+    if [(x.name, x.macs) for x in ran] != [(x.name, x.macs) for x in report.layers]:
         raise SystolaError(
             f"the report is not of this {workload.name}; pass the workload that it was made from"
         )
-    scheduled = report.level not in ("roofline", "textbook")
+    scheduled = report.level in ("analytical", "cycle")
     mapped = map_workload(report.npu, workload, report.objective) if scheduled else []
     machine = machine_of(report.npu)
     share = _fair_share([_slot_count(layer) for layer in mapped], max_slots)

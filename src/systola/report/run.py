@@ -84,6 +84,7 @@ def total_facts(report: Report, overflow: bool | None) -> list[parts.Fact]:
             text.plural(totals.cycles, "cycle"),
             f"{text.count(totals.macs)} MACs",
         ),
+        *model_facts(totals),
         parts.fact(
             "Energy",
             text.energy(totals.energy_pj),
@@ -109,6 +110,15 @@ def total_facts(report: Report, overflow: bool | None) -> list[parts.Fact]:
     elif overflow is not None:
         rows.append(parts.fact("Overflow", "none"))
     return rows
+
+
+def model_facts(totals: Totals) -> list[parts.Fact]:
+    """Put the model's figure beside the circuit's."""
+    if totals.analytical_cycles is None:
+        return []
+    extra = totals.cycles - totals.analytical_cycles
+    verdict = f"the circuit took {extra:+,}" if extra else "the circuit took exactly that"
+    return [parts.fact("Analytical", text.plural(totals.analytical_cycles, "cycle"), verdict)]
 
 
 def breakdowns(report: Report) -> SideBySide:

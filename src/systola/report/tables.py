@@ -16,13 +16,14 @@ from systola.workload.layers import Workload
 
 Schema = Mapping[str, type]
 
+NUMBERS: dict[Any, type] = {int: int, int | None: int, float: float}
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 """What makes a spreadsheet evaluate a cell of a CSV file."""
 
 
 def columns_of(record: Any, prefix: str = "") -> dict[str, type]:
     return {
-        prefix + field.name: field.type if field.type in (int, float) else str
+        prefix + field.name: NUMBERS.get(field.type, str)
         for field in fields(record)
         if field.type not in (Energy, Stalls | None)
     }

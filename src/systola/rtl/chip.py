@@ -22,6 +22,7 @@ from systola.rtl.simulators import Simulator, first_installed, verilator_version
 from systola.rtl.sources import Files, design_sources, testbench_sources, write_files
 
 TOP = "systola_tb"
+PROGRAM = "simulation"
 SIMULATOR_VARIABLE = "SYSTOLA_SIMULATOR"
 ICARUS_PE_CYCLES = 2_000_000
 """Icarus gets through about this much in the time that Verilator takes to build a small chip."""
@@ -129,11 +130,11 @@ def build_chip(config: NPUConfig, launch: Launch, simulator: Simulator) -> list[
     # The name is only in a comment, and designs that differ in nothing else share a build.
     sources = {**design_sources(config.replace({"name": "chip"})), **testbench_sources()}
     if simulator == "icarus":
-        build = ["iverilog", "-g2012", "-s", TOP, f"-P{TOP}.DRAM_WORDS={dram_words}", "-o", "chip"]
+        build = ["iverilog", "-g2012", "-s", TOP, f"-P{TOP}.DRAM_WORDS={dram_words}", "-o", PROGRAM]
     else:
         build = [
             *("verilator", "--binary", "-j", "0", "-O3", "-Wno-fatal", "--top-module", TOP),
-            *("--x-assign", "fast", "--x-initial", "fast", "--Mdir", ".", "-o", "chip"),
+            *("--x-assign", "fast", "--x-initial", "fast", "--Mdir", ".", "-o", PROGRAM),
             *(f"-GDRAM_WORDS={dram_words}", "-MAKEFLAGS", "OPT_FAST=-O2 CXX=g++ LINK=g++ AR=ar"),
         ]
     tool = Path(shutil.which(build[0]) or build[0])
@@ -158,7 +159,7 @@ def _build(command: list[str], sources: Files, program: Path) -> None:
         if done.returncode:
             raise CheckFailedError(f"{command[0]} could not build the chip: {done.stderr[-1500:]}")
         with write_atomically(program, overwrite=True) as scratch:
-            shutil.copy(Path(folder, "chip"), scratch)
+            shutil.copy(Path(folder, PROGRAM), scratch)
     builds = sorted(program.parent.glob("[0-9a-f]*"), key=lambda path: path.stat().st_mtime)
     for old in builds[:-KEPT_BUILDS]:
         old.unlink(missing_ok=True)

@@ -112,6 +112,7 @@ def _by_folds(tile: Matrix, edge: int) -> Matrix:
 
 def _to_words(machine: Machine, values: Matrix, bits: int) -> bytes:
     octets = values.astype("<i8").view(np.uint8).reshape(-1, 8)
+    packed: bytes
     if bits == 4:
         nibbles = np.append(octets[:, 0] & 15, np.uint8(0))
         packed = (nibbles[:-1:2] | nibbles[1::2] << 4).tobytes()
@@ -126,7 +127,8 @@ def _from_words(packed: Matrix, count: int, bits: int) -> Matrix:
         octets[:, 0] = np.stack([packed & 15, packed >> 4], axis=1).ravel()[:count]
     else:
         octets[:, : bits // 8] = packed[: count * bits // 8].reshape(count, -1)
-    return octets.view("<i8").ravel() << 64 - bits >> 64 - bits
+    signed: Matrix = octets.view("<i8").ravel() << 64 - bits >> 64 - bits
+    return signed
 
 
 def _result_order(machine: Machine, job: Job, tiling: Tiling) -> Iterator[Matrix]:

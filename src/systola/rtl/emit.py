@@ -47,8 +47,8 @@ def _example(config: NPUConfig) -> dict[str, str]:
             f"# A 5x{k}x{n} product with bias, ReLU and requantisation. The first counter is its\n"
             f"# cycles: {plan.choice.cycles} on one clock, by the model.\n"
             "run:\n"
-            f"\tcd .. && iverilog -g2012 -s systola_tb -o example/chip -f {FILE_LIST} example/*.sv\n"
-            "\tvvp -n chip\n"
+            f"\tcd .. && iverilog -g2012 -s systola_tb -o example/sim -f {FILE_LIST} example/*.sv\n"
+            "\tvvp -n sim\n"
         ),
     }
 
