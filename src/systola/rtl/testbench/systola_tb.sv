@@ -17,7 +17,7 @@ module systola_tb #(
 
   logic [7:0]  address = 0;
   logic [31:0] wdata = 0, rdata;
-  logic        writes = 0, reads = 0, answers_read;
+  logic        writes = 0, reads = 0, takes_write, takes_read, answers_read;
 
   logic                    ar_valid, ar_ready, aw_valid, aw_ready, w_valid, w_ready;
   logic                    r_valid, r_ready, r_last, b_valid, b_ready;
@@ -30,10 +30,10 @@ module systola_tb #(
 
   systola_chip u_chip (
     .clk_i(clk), .bus_clk_i(bus_clk), .rst_ni(rst_n), .done_o(done),
-    .s_axil_awaddr(address), .s_axil_awvalid(writes), .s_axil_awready(),
+    .s_axil_awaddr(address), .s_axil_awvalid(writes), .s_axil_awready(takes_write),
     .s_axil_wdata(wdata), .s_axil_wstrb(4'hf), .s_axil_wvalid(writes), .s_axil_wready(),
     .s_axil_bvalid(), .s_axil_bready(1'b1), .s_axil_bresp(),
-    .s_axil_araddr(address), .s_axil_arvalid(reads), .s_axil_arready(),
+    .s_axil_araddr(address), .s_axil_arvalid(reads), .s_axil_arready(takes_read),
     .s_axil_rvalid(answers_read), .s_axil_rready(1'b1), .s_axil_rdata(rdata), .s_axil_rresp(),
     .m_axi_arid(), .m_axi_araddr(ar_address), .m_axi_arlen(ar_length), .m_axi_arsize(),
     .m_axi_arburst(), .m_axi_arvalid(ar_valid), .m_axi_arready(ar_ready),
@@ -57,15 +57,17 @@ module systola_tb #(
     .b_valid_o(b_valid), .b_ready_i(b_ready)
   );
 
-  // The chip takes an access at once when it has answered the one before.
+  // The chip answers in the cycle after it takes an access.
   task automatic write_register(input int index, input logic [31:0] value);
     {address, wdata, writes} = {8'(4 * index), value, 1'b1};
+    while (!takes_write) @(negedge clk);
     @(negedge clk) writes = 0;
     @(negedge clk);
   endtask
 
   task automatic read_register(input int index, output logic [31:0] value);
     {address, reads} = {8'(4 * index), 1'b1};
+    while (!takes_read) @(negedge clk);
     @(negedge clk) reads = 0;
     value = answers_read ? rdata : 'x;
     @(negedge clk);

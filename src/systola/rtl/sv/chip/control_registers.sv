@@ -1,7 +1,8 @@
 // The AXI4-Lite registers: control, status, the descriptor and the counters. systola.h has the map.
 // Latency:   an access is answered in the cycle after it is taken; start_o pulses in that cycle too.
-// Handshake: one access at a time each way. A write is taken when its address and data are both
-//            there. Writes during a run, and accesses to no register, answer SLVERR.
+// Handshake: one access at a time each way. A write is taken a cycle after its address and data are
+//            both there. Writes during a run, and accesses to no register, answer SLVERR. Both
+//            readies are registers, so nothing is taken, and lost, while reset lasts.
 // Flags:     done, error and overflow stay up, and the counters hold, until the next start.
 // Reset:     asynchronous, active low; clears everything.
 module control_registers #(
@@ -36,13 +37,12 @@ module control_registers #(
   localparam int CONTROL = WORDS, STATUS = WORDS + 1, FIRST_COUNTER = WORDS + 2;
 
   logic [31:0] write_index, read_index, mask, status, counter;
-  logic        is_busy, may_write, error_q, overflow_q;
+  logic        is_busy, may_write, error_q, overflow_q, r_valid_d;
   logic [63:0] counts [COUNTERS];
 
   assign write_index   = 32'(aw_address_i) / 4;
   assign read_index    = 32'(ar_address_i) / 4;
-  assign write_ready_o = aw_valid_i && w_valid_i && !b_valid_o;
-  assign ar_ready_o    = !r_valid_o;
+  assign r_valid_d     = r_valid_o ? !r_ready_i : ar_valid_i && ar_ready_o;
   assign is_busy       = running_i || start_o;
   assign may_write     = !is_busy && write_index <= CONTROL;
   assign mask = {{8{w_strobes_i[3]}}, {8{w_strobes_i[2]}}, {8{w_strobes_i[1]}}, {8{w_strobes_i[0]}}};
@@ -73,13 +73,16 @@ module control_registers #(
   always_ff @(posedge clk_i or negedge rst_ni)
     if (!rst_ni) begin
       {start_o, done_o, error_q, overflow_q, b_valid_o, r_valid_o} <= '0;
+      {write_ready_o, ar_ready_o} <= '0;
     end else begin
       start_o <= write_ready_o && may_write && write_index == CONTROL && w_data_i[0] && mask[0];
       done_o     <= !start_o && (done_o || ends_i);
       error_q    <= !start_o && (error_q || error_i);
       overflow_q <= !start_o && (overflow_q || overflow_i);
       b_valid_o  <= write_ready_o || (b_valid_o && !b_ready_i);
-      r_valid_o  <= r_valid_o ? !r_ready_i : ar_valid_i;
+      r_valid_o  <= r_valid_d;
+      ar_ready_o <= !r_valid_d;
+      write_ready_o <= aw_valid_i && w_valid_i && !write_ready_o && !b_valid_o;
     end
 
   always_ff @(posedge clk_i) begin
