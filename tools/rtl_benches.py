@@ -2,16 +2,20 @@
 
 import re
 import tomllib
+from argparse import ArgumentParser
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from systola.config import NPUConfig
 from systola.rtl.bench import Bench
+from systola.rtl.chip_suite import sources_for
 from systola.rtl.circuit import circuit_of
 from systola.rtl.sources import PACKAGE, Files, design_sources
 from systola.rtl.suite import design_benches
 
 WAIVERS = Path(__file__).with_name("rtl_waivers.toml")
+DEFAULT_FOLDERS = ["array/", "l2/"]
 
 # Small, so that they are quick. Between them, each choice of the circuit is made both ways.
 DESIGNS = {
@@ -38,6 +42,22 @@ class DesignBench:
     """The files of its top module and of all below it."""
 
 
+def add_files_argument(parser: ArgumentParser) -> None:
+    remark = "only the files with one of these in their path, such as chip/; default: %(default)s"
+    parser.add_argument("files", nargs="*", default=DEFAULT_FOLDERS, help=remark)
+
+
+def files_and_benches(parts: Sequence[str]) -> tuple[list[str], list[DesignBench]]:
+    """The chip's slow bench runs only if one of the chip's own files is asked for."""
+    benches = all_benches()
+    files = [f for f in module_files(benches[0].sources) if any(part in f for part in parts)]
+    if not files:
+        raise SystemExit(f"no file has {' or '.join(parts)} in its path")
+    if not any(file.startswith("chip/") for file in files):
+        benches = [entry for entry in benches if entry.bench.toplevel != "systola_chip"]
+    return files, [entry for entry in benches if entry.sees.intersection(files)]
+
+
 def all_benches() -> list[DesignBench]:
     """Those that see the fewest files come first: they are the quickest."""
     benches = []
@@ -46,7 +66,8 @@ def all_benches() -> list[DesignBench]:
         sources = design_sources(config)
         for bench in design_benches(circuit_of(config)):
             named = replace(bench, name=f"{bench.name} ({label})")
-            benches.append(DesignBench(named, sources, files_under(bench.toplevel, sources)))
+            sees = files_under(bench.toplevel, sources)
+            benches.append(DesignBench(named, sources_for(bench, sources), sees))
     return sorted(benches, key=lambda entry: len(entry.sees))
 
 

@@ -3,6 +3,7 @@
 Exits with 1 if a point is missed that rtl_waivers.toml does not explain.
 """
 
+import argparse
 import os
 import re
 import sys
@@ -16,7 +17,7 @@ from systola.rtl.bench import run_bench
 from systola.rtl.simulators import first_installed
 from systola.rtl.suite import WORKERS
 
-from rtl_benches import DesignBench, all_benches, module_files, waivers
+from rtl_benches import DesignBench, add_files_argument, files_and_benches, waivers
 
 # The benches are short, so compiling is what takes the time.
 UNOPTIMISED = "OPT_FAST=-O0 OPT_GLOBAL=-O0"
@@ -55,17 +56,19 @@ def measure(entry: DesignBench) -> Counter[Point]:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_files_argument(parser)
+    files, benches = files_and_benches(parser.parse_args().files)
     first_installed("verilator")
     os.environ["MAKEFLAGS"] = f"{os.environ.get('MAKEFLAGS', '')} {UNOPTIMISED}"
     reasons = waivers("line")
-    benches = all_benches()
     sources = benches[0].sources
     hits: Counter[Point] = Counter()
     with ThreadPoolExecutor(WORKERS) as pool:
         for found in pool.map(measure, benches):
-            hits.update(found)
+            hits.update({point: count for point, count in found.items() if point.file in files})
     unexplained = 0
-    for file in module_files(sources):
+    for file in files:
         points = sorted(point for point in hits if point.file == file)
         missed = [point for point in points if not hits[point]]
         print(f"{len(points) - len(missed):4} of {len(points):3}  {file}")

@@ -22,7 +22,13 @@ from systola.rtl.simulators import first_installed
 from systola.rtl.sources import Files
 from systola.rtl.suite import WORKERS
 
-from rtl_benches import DesignBench, all_benches, module_files, waivers, without_comments
+from rtl_benches import (
+    DesignBench,
+    add_files_argument,
+    files_and_benches,
+    waivers,
+    without_comments,
+)
 
 HANG_S = 120
 SWAPS = {
@@ -137,18 +143,14 @@ def report(trials: Sequence[Trial], reasons: dict[tuple[str, str], str]) -> Coun
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", help="only the files with one of these in their path")
+    add_files_argument(parser)
     parser.add_argument("--per-file", type=int, default=4, metavar="N")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     first_installed("icarus")
     os.environ |= {"SIM_CMD_PREFIX": f"timeout -s KILL {HANG_S}", "COCOTB_MAX_FAILURES": "1"}
     reasons = waivers("fault")
-    benches = all_benches()
-    parts = arguments.files or [""]
-    files = [f for f in module_files(benches[0].sources) if any(part in f for part in parts)]
-    if not files:
-        parser.error("no file has that in its path")
+    files, benches = files_and_benches(arguments.files)
     trying = partial(try_file, benches=benches, count=arguments.per_file, seed=arguments.seed)
     counts: Counter[str] = Counter()
     witnesses = set()

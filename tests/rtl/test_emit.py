@@ -25,8 +25,12 @@ def test_package_has_the_designs_sizes(systola):
 
 def test_json_and_file_list_name_what_was_written(systola):
     files = systola("rtl", "emit", "--json").json()["files"]
-    assert {Path("rtl", name) for name in files} == set(Path("rtl").rglob("[!.]*.*"))
-    assert [*Path("rtl/files.f").read_text().split(), "files.f"] == files
+    assert {Path("rtl", name) for name in files} == set(contents("rtl")) - {
+        Path("rtl/.systola.json")
+    }
+    sources = [name for name in files if name.endswith(".sv") and not name.startswith("example/")]
+    assert Path("rtl/files.f").read_text().split() == sources
+    assert {"chip/systola_chip.sv", "systola.h", "example/Makefile"} <= set(files)
 
 
 def test_the_printed_command_works(systola):

@@ -14,6 +14,7 @@ from typing import Literal
 from systola.files import write_atomically
 from systola.rtl.array_suite import array_benches
 from systola.rtl.bench import VCD_NAME, Bench, BenchResult, run_bench
+from systola.rtl.chip_suite import chip_benches, sources_for
 from systola.rtl.circuit import Circuit
 from systola.rtl.formal import Proof, run_proof
 from systola.rtl.l2_suite import l2_benches
@@ -39,7 +40,7 @@ class Verdict:
 
 
 def design_benches(circuit: Circuit) -> list[Bench]:
-    return [*array_benches(circuit), *l2_benches(circuit)]
+    return [*array_benches(circuit), *l2_benches(circuit), *chip_benches(circuit)]
 
 
 def vcd_path(bench: Bench, folder: Path) -> Path:
@@ -50,7 +51,8 @@ def bench_check(
     bench: Bench, sources: Files, simulator: Simulator, vcd_folder: Path | None = None
 ) -> Check:
     def run(folder: Path) -> BenchResult:
-        result = run_bench(bench, sources, simulator, folder, vcd=vcd_folder is not None)
+        sized = sources_for(bench, sources)
+        result = run_bench(bench, sized, simulator, folder, vcd=vcd_folder is not None)
         if vcd_folder and (folder / VCD_NAME).exists():
             with write_atomically(vcd_path(bench, vcd_folder), overwrite=True) as scratch:
                 shutil.move(folder / VCD_NAME, scratch)
