@@ -1,6 +1,8 @@
-"""`systola rtl`: write and test a design's circuit."""
+"""`systola rtl`: write, test and synthesise a design's circuit."""
 
+import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -23,7 +25,7 @@ app = typer.Typer(rich_markup_mode=None)
 
 @app.callback(invoke_without_command=True)
 def overview(context: typer.Context) -> None:
-    """Write a design's SystemVerilog, or test it."""
+    """Write a design's SystemVerilog, test it, or synthesise it."""
     if context.invoked_subcommand is None:
         typer.echo(context.get_help())
 
@@ -102,6 +104,59 @@ def run_tests(
         options.show(verdicts_page(config, chosen, verdicts, vcd))
     if failures := [verdict for verdict in verdicts if not verdict.result.ok]:
         raise CheckFailedError(failure_message(failures))
+
+
+@app.command()
+def synth(
+    npu: NpuOption = DEFAULT_NPU,
+    settings: SetOption = None,
+    block_name: Annotated[
+        Literal["chip", "array", "l2", "mac", "mac-basic"],
+        typer.Option("--block", case_sensitive=False, help="What to synthesise."),
+    ] = "chip",
+    fmax: Annotated[
+        bool, typer.Option("--fmax", help="Also place and route it on an ECP5, for its Fmax.")
+    ] = False,
+    liberty: Annotated[
+        Path | None,
+        typer.Option("--liberty", metavar="FILE", help="Also give its area in these cells."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Count the LUTs, flip-flops, DSPs and RAMs that the design takes on an FPGA."""
+    from systola.report.synth import Synthesis, synthesis_document, synthesis_page
+    from systola.rtl.sources import design_sources
+    from systola.rtl.synth import BLOCKS
+    from systola.rtl.synth_area import cell_areas, read_liberty
+    from systola.rtl.synth_fmax import fmax_mhz
+    from systola.rtl.synth_fpga import fpga_resources
+
+    config = options.load_config(npu, settings)
+    sources, block = design_sources(config), BLOCKS[block_name]
+    library = clock_mhz = areas = None
+    # The steps that may refuse come first.
+    if liberty:
+        with spinner("Checking the cell library"):
+            library = read_liberty(liberty, sources)
+    if fmax:
+        with spinner("Placing and routing on an ECP5"):
+            clock_mhz = fmax_mhz(sources, block)
+    if library:
+        with spinner("Mapping to standard cells"):
+            areas = cell_areas(sources, block, library)
+    with spinner("Mapping to UltraScale+"):
+        result = Synthesis(config, block, fpga_resources(sources, block), clock_mhz, areas)
+    if as_json:
+        options.print_json(synthesis_document(result))
+    else:
+        options.show(synthesis_page(result))
+
+
+def spinner(label: str) -> AbstractContextManager[object]:
+    """For work of unknown length. It shows only on a terminal."""
+    from rich.console import Console
+
+    return Console(stderr=True).status(label) if sys.stderr.isatty() else nullcontext()
 
 
 def select(checks: Sequence["Check"], text: str) -> list["Check"]:

@@ -1,0 +1,119 @@
+"""`systola rtl synth`, against counts that follow from the sources."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from rich.console import Console
+
+from systola.config import NPUConfig
+from systola.errors import SystolaError
+from systola.model.area import area
+from systola.report.synth import Synthesis, synthesis_document, synthesis_page
+from systola.rtl.sources import design_sources
+from systola.rtl.synth import BLOCKS, Block, count_cells, tally_parts, yosys_output
+from systola.rtl.synth_area import cell_areas
+from systola.rtl.synth_fpga import KV260, fpga_resources
+
+
+def liberty(gate_um2=1, flop_um2=10):
+    def gate(name, inputs, function):
+        pins = "".join(f"pin({pin}) {{ direction : input; }}\n" for pin in inputs)
+        output = f'pin(Y) {{ direction : output; function : "{function}"; }}'
+        return f"cell({name}) {{ area : {gate_um2};\n{pins}{output}\n}}\n"
+
+    gates = gate("BUF", "A", "A") + gate("INV", "A", "!A")
+    gates += gate("NAND", "AB", "!(A&B)") + gate("NOR", "AB", "!(A|B)")
+    return f"""library(tiny) {{
+{gates}cell(FLOP) {{ area : {flop_um2};
+  ff(IQ, IQN) {{ clocked_on : "C"; next_state : "D"; clear : "!R"; }}
+  pin(C) {{ direction : input; clock : true; }}
+  pin(D) {{ direction : input; }}
+  pin(R) {{ direction : input; }}
+  pin(Q) {{ direction : output; function : "IQ"; }}
+}}
+}}
+"""
+
+
+def test_kv260_chip_has_no_latch_and_its_l2_is_in_urams():
+    sources = design_sources(NPUConfig.load("kv260"))
+    # Elaborating refuses latches. Only the L2 is then mapped, with the chip's parameters.
+    commands = [
+        "blackbox *pe_array* *output_stage* *sequencer* *input_skew* *output_collect*",
+        "synth_xilinx -family xcup -uram -top systola_chip -run :map_ffram",
+        count_cells(),
+    ]
+    parts = tally_parts(yosys_output(sources, "systola_chip", commands), BLOCKS["chip"])
+    cells = parts["l2_ram"].cells
+    assert 1792 * 1024 * 8 / (4096 * 72) <= cells["URAM288"] <= 56
+    assert [kind for kind in cells if kind.startswith("RAM") or "mem" in kind] == []
+
+
+def test_latch_is_refused():
+    source = "module leaky (input logic e, d, output logic q); always @* if (e) q = d; endmodule"
+    with pytest.raises(SystolaError, match="leaky has a latch"):
+        fpga_resources({"leaky.sv": source}, Block("leaky"))
+
+
+def test_mac_is_counted_routed_and_measured(systola):
+    name = "my cells; exec -- x.lib"
+    Path(name).write_text(liberty(flop_um2=1e6), "utf-8-sig")
+    outcome = systola("rtl", "synth", "--block", "mac-basic", "--fmax", "--liberty", name, "--json")
+    report = outcome.json()
+    counts = report["ultrascale"]["total"]
+    assert (counts["dsps"], counts["flip_flops"], counts["urams"]) == (1, 32, 0)
+    assert report["ultrascale"]["fits_kv260"]
+    assert 50 < report["ecp5"]["fmax_mhz"] < 200
+    assert 32 < report["liberty"]["total"]["cells_mm2"] < 32.01
+
+
+def test_array_has_a_dsp_a_pe_beside_the_models_area(systola):
+    Path("cells.lib").write_text(liberty())
+    options = "--block", "array", "--set", "array.shape=2x4", "--liberty", "cells.lib", "--json"
+    report = systola("rtl", "synth", *options).json()
+    assert report["ultrascale"]["parts"]["pe_array"]["dsps"] == 8
+    config = NPUConfig.load("reference", {"array.shape": "2x4"})
+    assert report["liberty"]["total"]["model_mm2"] == area(config).array_mm2
+
+
+def test_memories_are_counted_apart_and_instances_add_up():
+    source = """
+    module store (input logic c, input logic [5:0] a, input logic [7:0] d, output logic [7:0] q, r);
+      logic [7:0] words [64];
+      always_ff @(posedge c) begin words[a] <= d; r <= d; end
+      assign q = words[a];
+    endmodule
+    module pair (input logic c, input logic [5:0] a, input logic [15:0] d, output logic [31:0] q);
+      store low (c, a, d[7:0], q[7:0], q[15:8]);
+      store high (c, a, d[15:8], q[23:16], q[31:24]);
+    endmodule"""
+    parts = cell_areas({"pair.sv": source}, Block("pair", ("store",)), liberty(flop_um2=1e6))
+    assert parts["store"].memory_bits == 2 * 64 * 8
+    assert parts["store"].cells_mm2 == pytest.approx(16, abs=0.01)
+    assert parts["pair"].cells_mm2 == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "rows = 4\n", liberty()[:200], liberty(0, 0), liberty().replace("function", "comment")],
+    ids=["empty", "other", "cut", "no area", "no gates"],
+)
+def test_bad_liberty_gives_one_message(systola, text):
+    Path("bad.lib").write_text(text)
+    outcome = systola("rtl", "synth", "--liberty", "bad.lib")
+    assert outcome.status != 0
+    assert "bad.lib: cannot be used as a cell library" in outcome.stderr
+
+
+def test_fmax_refuses_what_is_too_large_for_an_ecp5(systola):
+    outcome = systola("rtl", "synth", "--npu", "kv260", "--block", "l2", "--fmax")
+    assert "1,792 KiB of RAM where there are 468" in " ".join(outcome.stderr.split())
+
+
+def test_report_names_what_does_not_fit(capsys):
+    used = {"l2_ram": replace(KV260, urams=65)}
+    result = Synthesis(NPUConfig.load("kv260"), BLOCKS["l2"], used, None, None)
+    assert synthesis_document(result)["ultrascale"]["beyond_kv260"] == ["urams"]
+    Console(width=100, color_system=None).print(synthesis_page(result))
+    assert "does not fit · URAMs: 65 of 64\n" in capsys.readouterr().out
