@@ -45,7 +45,8 @@ def cell_areas(sources: Files, block: Block, liberty: str) -> dict[str, CellArea
         "techmap",
         "opt -fast",
         f"dfflibmap -liberty {LIBRARY}",
-        f"abc -liberty {LIBRARY}",
+        # ABC's usual script also searches for equivalent nets, which takes minutes on the chip.
+        f"abc -liberty {LIBRARY} -script +strash;dc2;&get,-n;&nf;&put",
         "opt_clean",
         "select -assert-none t:$_*",  # a gate left unmapped would count as no area
         "memory_unpack",
