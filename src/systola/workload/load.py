@@ -7,6 +7,7 @@ from pathlib import Path
 
 from systola.errors import SystolaError, suggest
 from systola.workload.batch import with_batch
+from systola.workload.hub import fetch, is_on_hub
 from systola.workload.layers import Workload
 from systola.workload.networks import NETWORKS
 from systola.workload.products import PRODUCTS, product
@@ -26,11 +27,12 @@ def load_workload(
     """
     batch = None if batch is None else check_size(batch, "the batch")
     dims = {name: check_size(size, f"--dim {name}") for name, size in (dims or {}).items()}
-    path = Path(source)
+    path, name = fetch(str(source)) if is_on_hub(source) else (Path(source), None)
     if path.suffix.lower() == ".onnx":
         from systola.workload.onnx import read_onnx
 
-        return read_onnx(path, batch, dims)
+        workload = read_onnx(path, batch, dims)
+        return replace(workload, name=name or workload.name)
     if path.suffix.lower() in TOPOLOGY_SUFFIXES:
         workload = read_topology(path)
     else:
