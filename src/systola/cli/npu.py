@@ -1,6 +1,7 @@
 """`systola npu`: list, show and start designs."""
 
 import shlex
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -55,6 +56,8 @@ def show(
         raise SystolaError(f"{name} and --npu {npu} are two designs; give one")
     source = npu if name is None else name
     config, notes = options.load_config(source, settings), preset_notes(source)
+    if config.notes:
+        notes["Notes"] = "\n".join(config.notes)
     if as_json:
         options.print_json(design_document(config, notes))
     else:
@@ -77,6 +80,10 @@ def new(
     config = options.load_config(npu, settings)
     path = file.with_suffix(".toml") if file.name.strip(".") and not file.suffix else file
     check_destination("npu new", path, (".toml",), [config.technology.node])
+    notes = [f"Note: {note}" for note in config.notes]
+    comments = "".join(f"# {line}\n" for note in notes for line in textwrap.wrap(note, 98))
     with write_atomically(path, overwrite=force) as scratch:
-        scratch.write_text(as_toml(config, path.parent), encoding="utf-8")
+        scratch.write_text(comments + as_toml(config, path.parent), encoding="utf-8")
+    for note in notes:
+        typer.echo(note)
     typer.echo(printable(f"Wrote {path}. Edit it, then: systola npu show {shlex.quote(str(path))}"))

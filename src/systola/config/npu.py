@@ -4,11 +4,13 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
+from systola.config import scalesim
 from systola.config.records import NotBool, Record, build, dotted_keys, flatten, quote, unique
 from systola.config.sections import Accumulator, Array, Dram, Process, Sram, Vector, tidy
 from systola.config.sources import NODES, PRESETS, blame, locate, read_toml
@@ -30,6 +32,13 @@ def _one_line(text: str) -> str:
 Line = Annotated[str, Field(max_length=1000, coerce_numbers_to_str=True), AfterValidator(_one_line)]
 
 
+@dataclass(frozen=True, slots=True)
+class _Origin:
+    """What a design's file had to say. Designs with the same keys are equal whatever it is."""
+
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+
 class NPUConfig(Record):
     """A chip. The sections hold keys as given; the properties fill in the derived defaults."""
 
@@ -45,6 +54,7 @@ class NPUConfig(Record):
     vector: Vector = Field(default_factory=Vector)
     dram: Dram = Field(default_factory=Dram)
     technology: Process = Field(default_factory=Process)
+    _origin: _Origin = PrivateAttr(default_factory=_Origin)
 
     @classmethod
     def load(
@@ -52,16 +62,20 @@ class NPUConfig(Record):
         name_or_path: str | os.PathLike[str] | Mapping[str, object] = "reference",
         overrides: Mapping[str, object] | None = None,
     ) -> Self:
-        """Read a preset, a TOML file or the result of `resolved`, then apply `overrides`."""
+        """Read a preset, a TOML or SCALE-Sim file or a `resolved` design; apply `overrides`."""
         if isinstance(name_or_path, Mapping):
             config = build(cls, None, unique(_settings(name_or_path)))
         else:
-            config = cls._read(locate(os.fspath(name_or_path), PRESETS, "preset"))
+            path = locate(os.fspath(name_or_path), PRESETS, "preset")
+            is_cfg = path.suffix.lower() in scalesim.SUFFIXES
+            config = cls._read_cfg(path) if is_cfg else cls._read(path)
         return config.replace(overrides) if overrides else config
 
     def replace(self, changes: Mapping[str, object]) -> Self:
         """Return a copy with dotted keys changed. None or "auto" derives a key again."""
-        return build(type(self), self, dict(_settings(changes)))
+        config = build(type(self), self, dict(_settings(changes)))
+        config._origin = self._origin
+        return config
 
     def resolved(self) -> dict[str, Any]:
         """Return every key by section, with the derived defaults filled in, ready for JSON."""
@@ -74,6 +88,11 @@ class NPUConfig(Record):
         keys["accumulator"]["size_kib"] = tidy(self.accumulator_bytes / 1024)
         keys["vector"]["lanes"] = self.vector_lanes
         return keys
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How another tool's file was read, and which of its keys are not modelled."""
+        return self._origin.notes
 
     @property
     def activation_dtype(self) -> OperandDtype:
@@ -160,14 +179,25 @@ class NPUConfig(Record):
     def _read(cls, path: Path) -> Self:
         content = read_toml(path)
         with blame(path):
-            # The defaults' description is of `reference`, and would be untrue of this file.
-            untitled = {"name": path.stem, "target_workload": "", "defining_feature": ""}
-            settings = untitled | unique(_settings(content))
+            settings = _untitled(path) | unique(_settings(content))
             node = settings.get("technology.node")
             if isinstance(node, str):
                 with blame("technology.node"):
                     settings["technology.node"] = str(locate(node, NODES, "node", path.parent))
             return build(cls, None, settings)
+
+    @classmethod
+    def _read_cfg(cls, path: Path) -> Self:
+        translation = scalesim.read_cfg(path)
+        with blame(path):
+            config = build(cls, None, _untitled(path) | scalesim.IMPLIED)
+            for setting in translation.settings:
+                with blame(setting.where):
+                    config = config.replace({setting.key: setting.value})
+        if not translation.limits_bandwidth:
+            config = config.replace({"dram.bandwidth_gb_s": config.bus_gb_s})
+        config._origin = _Origin(translation.notes)
+        return config
 
     @model_validator(mode="after")
     def _check_types(self) -> Self:
@@ -194,6 +224,11 @@ class NPUConfig(Record):
                 f"in each half for each array; use at least {least_kib}, or auto"
             )
         return self
+
+
+def _untitled(path: Path) -> dict[str, object]:
+    """Replace the defaults' description, which is of `reference` and untrue of this file."""
+    return {"name": path.stem, "target_workload": "", "defining_feature": ""}
 
 
 def _settings(values: Mapping[str, object]) -> Iterator[tuple[str, object]]:

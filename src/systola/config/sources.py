@@ -50,7 +50,7 @@ def locate(name: str, folder: Path, what: str, relative_to: Path = Path()) -> Pa
     if "\0" in name or not meant_as_path:
         raise SystolaError(
             f"{name!r} is neither a {what} nor a file; choose from {', '.join(bundled(folder))}, "
-            "or give the path of a TOML file"
+            f"or give the path of a TOML{' or SCALE-Sim .cfg' if folder == PRESETS else ''} file"
         )
     return path
 
