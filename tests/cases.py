@@ -3,7 +3,7 @@
 from math import prod
 
 from systola import NPUConfig
-from systola.workload.layers import HOST, Axis, Operand, Product, VectorLayer, Workload
+from systola.workload.layers import HOST, Attention, Axis, Operand, Product, VectorLayer, Workload
 
 INTEGERS = ["int4", "int8", "int16"]
 FLOATS = ["fp8", "fp16", "bf16", "fp32"]
@@ -75,6 +75,24 @@ def random_vector_layer(rng, **fixed):
         "b_elements": rng.choice([0, 1, results]),
     }
     return VectorLayer(name="layer", kind="add", **(fields | fixed))
+
+
+def random_attention(rng, largest=70):
+    keys = random_size(rng, 2 * largest)
+    sizes = (
+        rng.choice([1, keys, rng.randint(1, keys)]),
+        keys,
+        rng.randint(1, 12),
+        rng.randint(1, 12),
+    )
+    return Attention(
+        "layer",
+        *sizes,
+        count=rng.choice([1, 2, 6]),
+        heads_per_kv=rng.choice([1, 3]),
+        causal=rng.random() < 0.8,
+        window=rng.choice([0, random_size(rng, largest)]),
+    )
 
 
 def random_layer(rng, largest=70):

@@ -42,7 +42,13 @@ def test_reference_has_the_documented_keys():
         "sram": {"size_kib": 16384, "banks": 16, "latency_cycles": 3},
         "accumulator": {"size_kib": 64},
         "vector": {"lanes": 16},
-        "dram": {"bandwidth_gb_s": 16, "latency_ns": 100, "kind": "ddr4", "clock_mhz": None},
+        "dram": {
+            "bandwidth_gb_s": 16,
+            "latency_ns": 100,
+            "size_gib": 16,
+            "kind": "ddr4",
+            "clock_mhz": None,
+        },
         "technology": {"node": "45nm"},
     }
     assert (REFERENCE.peak_tops, REFERENCE.ridge_ops_per_byte) == (0.512, 32)

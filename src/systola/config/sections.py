@@ -71,6 +71,7 @@ class Vector(Record):
 class Dram(Record):
     bandwidth_gb_s: Annotated[float, Field(ge=0.001, le=1e9), NotBool] = 16.0
     latency_ns: Annotated[float, Field(ge=0, le=1e6), NotBool] = 100.0
+    size_gib: Annotated[float, Field(gt=0, le=2**20), NotBool] = 16.0
     kind: Annotated[DramKind, AnyCase] = "ddr4"
     clock_mhz: Annotated[Annotated[float, Field(ge=1, le=1e5), NotBool] | None, Derivable] = None
 

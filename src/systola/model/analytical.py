@@ -1,14 +1,21 @@
 """The `analytical` level: the best plan that the search finds, counted in closed form."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from systola.config import NPUConfig
 from systola.errors import SystolaError
+from systola.model.attention import (
+    block_granules,
+    blocks_of,
+    layer_ideal_cycles,
+    map_plain,
+    parts_of,
+)
 from systola.model.bottleneck import product_bound, streaming_cycles, vector_bound
 from systola.model.choice import LATENCY, OBJECTIVES, Choice
-from systola.model.cost import Cost, priced
+from systola.model.cost import Cost, combined, priced
 from systola.model.energy import product_events, single_pass_events
 from systola.model.job import A, B, C, Job, ideal_cycles, job_of
 from systola.model.ladder import steps_of, tiles_of
@@ -24,28 +31,70 @@ from systola.workload.layers import Workload
 _BOUNDLESS = 2**62
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class MappedLayer:
+    """Alike layers of a workload share one."""
+
     job: Job
     choice: Choice
+    parts: tuple[tuple["MappedLayer", int], ...] = ()
+    """For attention: the plain layers that it runs as, and how often."""
+
+    @property
+    def runs(self) -> tuple[tuple["MappedLayer", int], ...]:
+        return self.parts or ((self, 1),)
 
 
 def map_workload(config: NPUConfig, workload: Workload, objective: Objective) -> list[MappedLayer]:
-    machine, network = machine_of(config), network_of(workload)
-    plan = plan_network(machine, prices(config), network, OBJECTIVES[objective])
+    machine, price, network = machine_of(config), prices(config), network_of(workload)
+    plan = plan_network(machine, price, network, OBJECTIVES[objective])
     if not plan.cycles:
         raise _too_small(config, workload, network)
-    jobs = cache(lambda shape, resident: job_of(machine, network.shapes[shape], resident))
+
+    @cache
+    def mapped(shape: int, resident: int, choice: Choice) -> MappedLayer:
+        job = job_of(machine, network.shapes[shape], resident)
+        if not job.shape.heads.queries:
+            return MappedLayer(job, choice)
+        room = choice.granules - block_granules(machine, job, choice.tiling)
+        parts = tuple(
+            (MappedLayer(part, map_plain(machine, price, part, plan.objective, room)), times)
+            for part, times in parts_of(machine, job, choice.tiling)
+        )
+        return MappedLayer(job, choice, parts)
+
     return [
-        MappedLayer(jobs(node.shape, resident_operands(network, node, plan.threshold)), choice)
+        mapped(node.shape, resident_operands(network, node, plan.threshold), choice)
         for node, choice in zip(network.nodes, plan.choices, strict=True)
     ]
 
 
 def analytical_costs(config: NPUConfig, workload: Workload, objective: Objective) -> list[Cost]:
     machine, price = machine_of(config), prices(config)
-    cost_of = cache(lambda layer: layer_cost(machine, price, layer))
+
+    @cache
+    def cost_of(layer: MappedLayer) -> Cost:
+        return whole_cost(
+            machine, layer, [layer_cost(machine, price, run) for run, _ in layer.runs]
+        )
+
     return [cost_of(layer) for layer in map_workload(config, workload, objective)]
+
+
+def whole_cost(machine: Machine, layer: MappedLayer, costs: Sequence[Cost]) -> Cost:
+    """Return a layer's cost, given that of each of its `runs`."""
+    if not layer.parts:
+        return costs[0]
+    shape, tiling = layer.job.shape, layer.choice.tiling
+    macs, blocks = shape.groups * shape.m * shape.k * shape.n, blocks_of(layer.job, tiling)
+    mapping = _mapping(machine, layer)
+    assert isinstance(mapping, Mapping)
+    return replace(
+        combined(costs, [times for _, times in layer.parts]),
+        ideal_cycles=layer_ideal_cycles(machine, layer.job),
+        masked_macs=macs - max(shape.macs, macs * blocks // steps_of(tiling)),
+        mapping=replace(mapping, tile_m=tiling.m.size * shape.heads.per_kv, steps=blocks),
+    )
 
 
 def bus_notes(config: NPUConfig, costs: Sequence[Cost]) -> list[str]:

@@ -72,7 +72,7 @@ def _array_parts(machine: Machine, job: Job, tiling: Tiling) -> Parts:
         parts["array shape"] += times * (unshared - loading)
         parts["weight loading"] += times * loading
         parts["SRAM port"] += times * (compute_cycles(machine, job, *tile) - unshared)
-    macs = job.shape.results * job.shape.k * job.passes
+    macs = job.shape.macs * job.passes
     parts["compute"] = macs // (machine.rows * machine.cols * machine.arrays)
     parts["array shape"] -= parts["compute"]
     return parts

@@ -1,7 +1,8 @@
 """A level's answer for one layer, and the report that such answers add up to."""
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 from math import fsum
 from typing import Any
 
@@ -19,9 +20,10 @@ from systola.model.results import (
     Totals,
     VectorMapping,
 )
-from systola.workload.layers import Layer, Product, Workload
+from systola.workload.layers import Layer, VectorLayer, Workload
 
 _ENERGY_PARTS = [field.name for field in fields(Energy)]
+_STALL_PARTS = [field.name for field in fields(Stalls)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,7 @@ class Cost:
     mac_slots: int
     bound: Bound
     mapping: Mapping | VectorMapping | None = None
+    masked_macs: int = 0
     dispatch_cycles: int = 0
     stalls: Stalls | None = None
     analytical_cycles: int | None = None
@@ -56,9 +59,39 @@ def with_dispatch(cost: Cost, cycles: int, static_pj_per_cycle: float) -> Cost:
     )
 
 
+def combined(costs: Sequence[Cost], times: Sequence[int]) -> Cost:
+    """Return the cost of running each so many times. Its bound is the one with the most time."""
+    runs = list(zip(costs, times, strict=True))
+
+    def total(field: str) -> int:
+        return sum(count * (getattr(cost, field) or 0) for cost, count in runs)
+
+    def totals(record: str, parts: list[str], add: Callable[[Any], Any]) -> list[Any]:
+        records = [(getattr(cost, record), count) for cost, count in runs]
+        return [add(count * getattr(entry, part) for entry, count in records) for part in parts]
+
+    by_bound: Counter[Bound] = Counter()
+    for cost, count in runs:
+        by_bound[cost.bound] += count * cost.cycles
+    return Cost(
+        cycles=total("cycles"),
+        ideal_cycles=total("ideal_cycles"),
+        energy=Energy(*totals("energy", _ENERGY_PARTS, fsum)),
+        dram_read_bytes=total("dram_read_bytes"),
+        dram_write_bytes=total("dram_write_bytes"),
+        mac_slots=total("mac_slots"),
+        bound=by_bound.most_common(1)[0][0],
+        mapping=costs[0].mapping,
+        masked_macs=total("masked_macs"),
+        dispatch_cycles=total("dispatch_cycles"),
+        stalls=costs[0].stalls and Stalls(*totals("stalls", _STALL_PARTS, sum)),
+        analytical_cycles=costs[0].analytical_cycles and total("analytical_cycles"),
+    )
+
+
 def layer_result(config: NPUConfig, layer: Layer, cost: Cost) -> LayerResult:
     m, k, n, count = (
-        (layer.m, layer.k, layer.n, layer.count) if isinstance(layer, Product) else (0, 0, 0, 1)
+        (0, 0, 0, 1) if isinstance(layer, VectorLayer) else (layer.m, layer.k, layer.n, layer.count)
     )
     return LayerResult(
         name=layer.name,
@@ -74,27 +107,12 @@ def layer_result(config: NPUConfig, layer: Layer, cost: Cost) -> LayerResult:
 
 
 def totals_of(config: NPUConfig, workload: Workload, costs: Sequence[Cost]) -> Totals:
-    def total(field: str) -> int:
-        count: int = sum(getattr(cost, field) for cost in costs)
-        if field != "mac_slots":
-            check_count(count, f"{workload.name} on {config.name}", field.replace("_", " "))
-        return count
-
-    stalls = [astuple(cost.stalls) for cost in costs if cost.stalls]
-    whole = Cost(
-        cycles=total("cycles"),
-        ideal_cycles=total("ideal_cycles"),
-        energy=Energy(
-            *(fsum(getattr(cost.energy, part) for cost in costs) for part in _ENERGY_PARTS)
-        ),
-        dram_read_bytes=total("dram_read_bytes"),
-        dram_write_bytes=total("dram_write_bytes"),
-        mac_slots=total("mac_slots"),
-        bound="compute",
-        dispatch_cycles=total("dispatch_cycles"),
-        stalls=Stalls(*map(sum, zip(*stalls, strict=True))) if stalls else None,
-        analytical_cycles=costs[0].analytical_cycles and total("analytical_cycles"),
-    )
+    # Alike layers share one record, and a large model has only a few dozen.
+    distinct = {id(cost): cost for cost in costs}
+    whole = combined(list(distinct.values()), list(Counter(map(id, costs)).values()))
+    for field in ("cycles", "ideal_cycles", "dram_read_bytes", "dram_write_bytes"):
+        where = f"{workload.name} on {config.name}"
+        check_count(getattr(whole, field), where, field.replace("_", " "))
     silicon = area(config)
     return Totals(
         area_mm2=silicon.total_mm2, area=silicon, **_figures(config, workload.macs, whole)
@@ -102,17 +120,18 @@ def totals_of(config: NPUConfig, workload: Workload, costs: Sequence[Cost]) -> T
 
 
 def _figures(config: NPUConfig, macs: int, cost: Cost) -> dict[str, Any]:
+    executed = macs - cost.masked_macs
     return {
         "macs": macs,
-        "executed_macs": macs,
+        "executed_macs": executed,
         "cycles": cost.cycles,
         "latency_s": cost.cycles / (config.clock_ghz * 1e9),
         "ideal_cycles": cost.ideal_cycles,
         "energy_pj": fsum(getattr(cost.energy, part) for part in _ENERGY_PARTS),
         "dram_read_bytes": cost.dram_read_bytes,
         "dram_write_bytes": cost.dram_write_bytes,
-        "pe_utilization": macs / cost.mac_slots if macs else 0.0,
-        "peak_fraction": macs / (cost.cycles * config.pes) if macs else 0.0,
+        "pe_utilization": executed / cost.mac_slots if macs else 0.0,
+        "peak_fraction": executed / (cost.cycles * config.pes) if macs else 0.0,
         "dispatch_cycles": cost.dispatch_cycles,
         "energy": cost.energy,
         "stalls": cost.stalls,

@@ -4,7 +4,7 @@ from typing import Literal
 
 from systola.config import NPUConfig
 from systola.errors import SystolaError
-from systola.model.estimate import estimate
+from systola.model.estimate import estimate_totals
 from systola.model.results import Doubling, Report
 from systola.workload import with_batch
 from systola.workload.layers import Workload
@@ -29,7 +29,7 @@ def doublings(config: NPUConfig, workload: Workload, report: Report) -> tuple[Do
         try:
             design = config.replace({key: value}) if key else config
             doubled = workload if key else with_batch(workload, work)
-            new = estimate(design, doubled, report.level, report.objective).totals
+            new = estimate_totals(design, doubled, report.level, report.objective)
         except SystolaError:
             continue
         found.append(

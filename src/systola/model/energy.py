@@ -23,7 +23,7 @@ class Events(NamedTuple):
 def product_events(machine: Machine, job: Job, edges: EdgeCounts, dram_bytes: int) -> Events:
     """Count a product's events. A value that enters the array travels to its far edge."""
     shape = job.shape
-    macs = float(shape.results) * shape.k * job.passes
+    macs = float(shape.macs) * job.passes
     a_bits = float(edges.a_reads) * min(job.a_bits, machine.bits[ACTIVATION])
     b_bits = float(edges.b_reads) * min(job.b_bits, machine.bits[WEIGHT])
     sum_bits = float(edges.sum_writes) * machine.bits[SUM]
@@ -50,7 +50,7 @@ def single_pass_events(job: Job, dram_bytes: int) -> Events:
     shape = job.shape
     port_bits = float(shape.a_elements) * job.a_bits + float(shape.b_elements) * job.b_bits
     return Events(
-        macs=float(shape.results) * shape.k * job.passes,
+        macs=float(shape.macs) * job.passes,
         register_bits=0.0,
         hop_bits=0.0,
         accumulator_bits=0.0,

@@ -10,9 +10,10 @@ from systola.errors import SystolaError, check_count, suggest
 from systola.model import roofline, textbook
 from systola.model.analytical import analytical_costs, bus_notes
 from systola.model.cost import Cost, layer_result, totals_of, with_dispatch
+from systola.model.language import footprint, language_figures
 from systola.model.machine import dispatch_cycles
 from systola.model.prices import prices
-from systola.model.results import Level, Objective, Report
+from systola.model.results import Level, Objective, Report, Totals
 from systola.workload.layers import OpCount, VectorLayer, Workload
 
 
@@ -30,17 +31,36 @@ def check_request(workload: Workload, level: str, objective: str) -> None:
 
 
 def estimate(config: NPUConfig, workload: Workload, level: Level, objective: Objective) -> Report:
+    costs = _costs(config, workload, level, objective)
     if level == "textbook":
-        costs, notes = textbook.textbook_costs(config, workload), textbook.textbook_notes(config)
         ignored = Counter(layer.kind for layer in workload.layers if isinstance(layer, VectorLayer))
         unmodelled = (*workload.unmodelled, *(OpCount(*entry) for entry in ignored.items()))
-        workload = replace(workload, unmodelled=unmodelled)
-    elif level == "roofline":
-        costs, notes = roofline.roofline_costs(config, workload), [roofline.NOTE]
+        workload, notes = replace(workload, unmodelled=unmodelled), textbook.textbook_notes(config)
     else:
-        costs = analytical_costs(config, workload, objective)
-        notes = bus_notes(config, costs)
+        notes = [roofline.NOTE] if level == "roofline" else bus_notes(config, costs)
     return report_of(config, workload, level, objective, costs, notes)
+
+
+def estimate_totals(
+    config: NPUConfig, workload: Workload, level: Level, objective: Objective
+) -> Totals:
+    costs = _costs(config, workload, level, objective)
+    return totals_of(config, workload, _dispatched(config, level, costs))
+
+
+def _costs(config: NPUConfig, workload: Workload, level: Level, objective: Objective) -> list[Cost]:
+    if level == "textbook":
+        return textbook.textbook_costs(config, workload)
+    if level == "roofline":
+        return roofline.roofline_costs(config, workload)
+    return analytical_costs(config, workload, objective)
+
+
+def _dispatched(config: NPUConfig, level: Level, costs: Sequence[Cost]) -> Sequence[Cost]:
+    if level == "textbook":  # which has a dispatch of its own
+        return costs
+    first = with_dispatch(costs[0], dispatch_cycles(config), prices(config).static_pj_per_cycle)
+    return [first, *costs[1:]]
 
 
 def report_of(
@@ -51,10 +71,9 @@ def report_of(
     costs: Sequence[Cost],
     notes: Sequence[str],
 ) -> Report:
-    if level != "textbook":  # which has a dispatch of its own
-        first = with_dispatch(costs[0], dispatch_cycles(config), prices(config).static_pj_per_cycle)
-        costs = [first, *costs[1:]]
-    layers = zip(workload.layers, costs, strict=True)
+    costs = _dispatched(config, level, costs)
+    pairs = zip(workload.layers, costs, strict=True)
+    layers = tuple(layer_result(config, layer, cost) for layer, cost in pairs)
     return Report(
         workload=workload.name,
         batch=workload.batch,
@@ -62,7 +81,9 @@ def report_of(
         level=level,
         objective=objective,
         totals=totals_of(config, workload, costs),
-        layers=tuple(layer_result(config, layer, cost) for layer, cost in layers),
+        layers=layers,
         unmodelled=workload.unmodelled,
-        notes=(*workload.notes, *notes),
+        notes=(*workload.notes, *config.notes, *notes),
+        memory=footprint(config, workload),
+        language=language_figures(config, workload, layers),
     )

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from systola.model.shape import Shape, shape_of
-from systola.workload.layers import HOST, Operand, Workload
+from systola.workload.layers import HOST, Attention, Operand, Workload
 
 IN_DRAM = -1
 
@@ -33,7 +33,20 @@ class Network(NamedTuple):
     """Each is a plan, in which the tensors of at most that many elements stay. Largest first."""
 
 
+_last: list[tuple[Workload, Network]] = []
+
+
 def network_of(workload: Workload) -> Network:
+    """The last answer is kept, since one workload is usually tried on many designs."""
+    for known, network in _last[:]:
+        if known is workload:
+            return network
+    network = _network_of(workload)
+    _last[:] = [(workload, network)]
+    return network
+
+
+def _network_of(workload: Workload) -> Network:
     layers = workload.layers
     home = _homes(workload)
     elements: dict[int, int] = {}
@@ -80,7 +93,8 @@ def _homes(workload: Workload) -> list[int]:
             unread.difference_update(sources)
             for source in sources[1:]:
                 parent[root(source)] = root(sources[0])
-    for output in unread | workload.outputs:
+    cached = {i for i, x in enumerate(layers) if not isinstance(x, Attention) and x.caches}
+    for output in unread | cached | workload.outputs:
         parent[root(output)] = root(HOST)
     return [root(index) for index in range(len(parent))]
 

@@ -6,15 +6,14 @@ slower.
 
 from typing import NamedTuple
 
+from systola.model.attention import map_attention, map_plain
 from systola.model.choice import EDP, ENERGY, LATENCY, Choice, nothing_fits, score
 from systola.model.job import A, B, C, job_of
 from systola.model.machine import ACTIVATION, Machine
-from systola.model.mapper import map_product
 from systola.model.network import IN_DRAM, Network, Node
 from systola.model.prices import Prices
 from systola.model.shape import Shape
 from systola.model.step import granules, words
-from systola.model.vector import map_vector
 
 Searches = dict[tuple[int, int, int], Choice]
 """By shape, set of resident operands and free granules."""
@@ -26,15 +25,17 @@ class Plan(NamedTuple):
     energy_pj: float
     threshold: int
     choices: list[Choice]
+    objective: int
+    """What each layer's search minimised."""
 
 
 def map_layer(
     machine: Machine, prices: Prices, shape: Shape, resident: int, objective: int, free: int
 ) -> Choice:
     job = job_of(machine, shape, resident)
-    if shape.m:
-        return map_product(machine, prices, job, objective, free)
-    return map_vector(machine, prices, job, objective, free)
+    if shape.heads.queries:
+        return map_attention(machine, prices, job, objective, free)
+    return map_plain(machine, prices, job, objective, free)
 
 
 def resident_operands(network: Network, node: Node, threshold: int) -> int:
@@ -82,7 +83,7 @@ def plan_network(machine: Machine, prices: Prices, network: Network, objective: 
 
 def _best_plan(machine: Machine, prices: Prices, network: Network, objective: int) -> Plan:
     searches = {(-1, 0, 0): nothing_fits()}
-    best = Plan(0, 0.0, 0, [nothing_fits()])
+    best = Plan(0, 0.0, 0, [nothing_fits()], objective)
     all_free = [machine.granules] * len(network.nodes)
     for threshold in network.thresholds:
         free = free_granules(machine, network, threshold)
@@ -124,10 +125,10 @@ def _follow(
                 break
         choices.append(choice)
         if not choice.cycles:
-            return Plan(0, 0.0, threshold, choices)
+            return Plan(0, 0.0, threshold, choices, objective)
         cycles += choice.cycles
         energy_pj += choice.energy_pj
-    return Plan(cycles, energy_pj, threshold, choices)
+    return Plan(cycles, energy_pj, threshold, choices, objective)
 
 
 def _is_better(objective: int, plan: Plan, other: Plan) -> bool:

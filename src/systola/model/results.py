@@ -122,6 +122,29 @@ class Totals(Figures):
 
 
 @dataclass(frozen=True, slots=True)
+class LanguageFigures:
+    """A figure of a phase that was not run is None."""
+
+    prefill_tokens: int
+    decode_positions: int
+    time_to_first_token_s: float | None
+    tokens_per_s: float | None
+    """Of all the batch's sequences together, at the decode step's context."""
+    energy_per_token_pj: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Footprint:
+    """What the workload keeps in DRAM throughout."""
+
+    weight_bytes: int
+    kv_cache_bytes: int
+    """For the whole batch, at the longer of the two contexts."""
+    fits: bool
+    """Whether both fit `dram.size_gib`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Report:
     """A workload on a design."""
 
@@ -135,6 +158,8 @@ class Report:
     unmodelled: tuple[OpCount, ...]
     notes: tuple[str, ...]
     """The assumptions of the reader and of the level that a user should know."""
+    memory: Footprint
+    language: LanguageFigures | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,12 @@
 """The `roofline` level: the longer of the arithmetic and a single pass over the operands."""
 
+from functools import cache
+
 from systola.config import NPUConfig
+from systola.model.attention import layer_ideal_cycles
 from systola.model.cost import Cost, priced
 from systola.model.energy import single_pass_events
-from systola.model.job import A, B, C, Job, ideal_cycles, job_of
+from systola.model.job import A, B, C, Job, job_of
 from systola.model.machine import ACTIVATION, Machine, ceil_div, machine_of
 from systola.model.network import network_of
 from systola.model.prices import Prices, prices
@@ -20,11 +23,14 @@ NOTE = (
 def roofline_costs(config: NPUConfig, workload: Workload) -> list[Cost]:
     machine, price, network = machine_of(config), prices(config), network_of(workload)
     fitting = config.sram_bytes * 8 // machine.bits[ACTIVATION]
-    jobs = (
-        job_of(machine, network.shapes[node.shape], resident_operands(network, node, fitting))
-        for node in network.nodes
+    cost_of = cache(
+        lambda shape, resident: _cost(
+            machine, price, job_of(machine, network.shapes[shape], resident)
+        )
     )
-    return [_cost(machine, price, job) for job in jobs]
+    return [
+        cost_of(node.shape, resident_operands(network, node, fitting)) for node in network.nodes
+    ]
 
 
 def _cost(machine: Machine, price: Prices, job: Job) -> Cost:
@@ -38,7 +44,7 @@ def _cost(machine: Machine, price: Prices, job: Job) -> Cost:
     memory = ceil_div(
         (read + written) * machine.dram_cycles, machine.dram_words * machine.word_bytes
     )
-    slots = shape.results * shape.k * job.passes
+    slots = shape.macs * job.passes
     unit: Bound = "compute" if shape.m else "vector unit"
     if shape.m:
         arithmetic = ceil_div(slots, machine.rows * machine.cols * machine.arrays)
@@ -47,10 +53,11 @@ def _cost(machine: Machine, price: Prices, job: Job) -> Cost:
     cycles = max(arithmetic, memory)
     return Cost(
         cycles=cycles,
-        ideal_cycles=ideal_cycles(machine, job),
+        ideal_cycles=layer_ideal_cycles(machine, job),
         energy=priced(price, single_pass_events(job, read + written), cycles),
         dram_read_bytes=read,
         dram_write_bytes=written,
         mac_slots=slots,
+        masked_macs=shape.groups * shape.m * shape.k * shape.n - shape.macs,
         bound=unit if arithmetic >= memory else "DRAM bandwidth",
     )

@@ -3,8 +3,8 @@
 from math import prod
 from typing import NamedTuple
 
-from systola.model.machine import ACTIVATION, ROLES, SUM, ceil_div
-from systola.workload.layers import Axis, Layer, Product, VectorLayer
+from systola.model.machine import ACTIVATION, KV, ROLES, SUM, ceil_div
+from systola.workload.layers import Attention, Axis, Layer, Product, VectorLayer
 
 
 class Window(NamedTuple):
@@ -15,6 +15,17 @@ class Window(NamedTuple):
     kernel: int
     stride: int
     dilation: int
+
+
+class Heads(NamedTuple):
+    """What an attention layer adds to a shape. Other layers have no queries."""
+
+    queries: int
+    per_kv: int
+    key_size: int
+    value_size: int
+    causal: bool
+    window: int
 
 
 class Shape(NamedTuple):
@@ -39,6 +50,9 @@ class Shape(NamedTuple):
     """The lane operations that take time. A drain has one for each result."""
     fused_ops: int
     """The operations that each result passes through at no cost in time."""
+    macs: int
+    """Those that no mask hides."""
+    heads: Heads
 
 
 def _plain(length: int) -> Window:
@@ -48,8 +62,57 @@ def _plain(length: int) -> Window:
 _UNIT = _plain(1)
 
 
+def matmul_shape(groups: int, m: int, k: int, n: int, b_role: int, c_role: int) -> Shape:
+    unit, results = _plain(1), groups * m * n
+    return Shape(
+        m=m,
+        k=k,
+        n=n,
+        groups=groups,
+        taps=1,
+        windows=(_plain(m), unit, unit, unit),
+        bias=False,
+        a_role=ACTIVATION,
+        b_role=b_role,
+        c_role=c_role,
+        a_elements=groups * m * k,
+        b_elements=groups * k * n,
+        results=results,
+        vector_ops=results,
+        fused_ops=0,
+        macs=results * k,
+        heads=Heads(0, 0, 0, 0, False, 0),
+    )
+
+
+def vector_shape(operations: int, elements: int, a_role: int, fused_ops: int) -> Shape:
+    """Return the shape of vector work with one result for each element of its one operand."""
+    unit = _plain(1)
+    return Shape(
+        m=0,
+        k=0,
+        n=0,
+        groups=1,
+        taps=1,
+        windows=(unit, unit, unit, unit),
+        bias=False,
+        a_role=a_role,
+        b_role=ACTIVATION,
+        c_role=ACTIVATION,
+        a_elements=elements,
+        b_elements=0,
+        results=elements,
+        vector_ops=operations,
+        fused_ops=fused_ops,
+        macs=0,
+        heads=Heads(0, 0, 0, 0, False, 0),
+    )
+
+
 def shape_of(layer: Layer) -> Shape:
-    return _product_shape(layer) if isinstance(layer, Product) else _vector_shape(layer)
+    if isinstance(layer, Product):
+        return _product_shape(layer)
+    return _attention_shape(layer) if isinstance(layer, Attention) else _vector_layer_shape(layer)
 
 
 def is_unrolled(layer: Product) -> bool:
@@ -68,42 +131,47 @@ def _product_shape(layer: Product) -> Shape:
         windows.append(_plain(layer.images))
         positions = layer.images * prod(touched_inputs(axis) for axis in layer.axes)
     first, second, third, fourth, *_ = *windows, _UNIT, _UNIT, _UNIT
-    return Shape(
-        m=layer.m,
-        k=layer.k,
-        n=layer.n,
-        groups=layer.count,
+    c_role = SUM if layer.full_width else KV if layer.caches else ACTIVATION
+    plain = matmul_shape(layer.count, layer.m, layer.k, layer.n, ROLES[layer.b.role], c_role)
+    return plain._replace(
         taps=layer.taps,
         windows=(first, second, third, fourth),
         bias=layer.bias,
         a_role=ROLES[layer.a.role],
-        b_role=ROLES[layer.b.role],
-        c_role=SUM if layer.full_width else ACTIVATION,
         a_elements=positions * (layer.k // layer.taps) * layer.count,
-        b_elements=layer.k * layer.n * layer.count,
-        results=layer.results,
-        vector_ops=layer.results,
         fused_ops=layer.bias + len(layer.fused),
     )
 
 
-def _vector_shape(layer: VectorLayer) -> Shape:
-    return Shape(
-        m=0,
-        k=0,
-        n=0,
-        groups=1,
-        taps=1,
-        windows=(_UNIT, _UNIT, _UNIT, _UNIT),
-        bias=False,
-        a_role=ROLES[layer.a.role],
+def _vector_layer_shape(layer: VectorLayer) -> Shape:
+    plain = vector_shape(layer.operations, layer.results, ROLES[layer.a.role], len(layer.fused))
+    return plain._replace(
         b_role=ROLES[layer.b.role],
-        c_role=ACTIVATION,
+        c_role=KV if layer.caches else ACTIVATION,
         a_elements=layer.a_elements,
         b_elements=layer.b_elements,
+    )
+
+
+def _attention_shape(layer: Attention) -> Shape:
+    queries, keys, seen_keys = layer.queries, layer.keys, layer.keys
+    causal = layer.causal and queries <= keys
+    window = min(layer.window or keys, keys)
+    pairs = queries * keys
+    if causal:
+        # The query at position p sees min(p + 1, window) keys.
+        growing = max(0, window - (keys - queries))
+        pairs = queries * window - growing * (growing - 1) // 2
+        seen_keys = min(keys, window + queries - 1)
+    plain = matmul_shape(layer.count, layer.m, layer.k, keys, ROLES[layer.b.role], ACTIVATION)
+    return plain._replace(
+        a_elements=layer.count * layer.m * layer.key_size,
+        b_elements=layer.count * seen_keys * layer.k,
         results=layer.results,
-        vector_ops=layer.operations,
+        vector_ops=layer.results,
         fused_ops=len(layer.fused),
+        macs=layer.count * layer.heads_per_kv * pairs * layer.k,
+        heads=Heads(queries, layer.heads_per_kv, layer.key_size, layer.value_size, causal, window),
     )
 
 

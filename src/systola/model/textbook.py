@@ -7,12 +7,12 @@ from math import ceil
 
 from systola.config import NPUConfig
 from systola.dtypes import BITS, Dtype
-from systola.model.cost import Cost, with_dispatch
+from systola.model.cost import Cost, combined, with_dispatch
 from systola.model.job import ideal_cycles, job_of
 from systola.model.machine import Machine, ceil_div, exact, machine_of
 from systola.model.results import Energy
 from systola.model.shape import shape_of
-from systola.workload.layers import Product, Workload
+from systola.workload.layers import Attention, Product, Workload
 
 DISPATCH_NS = 1000
 DRAM_PJ_PER_BYTE = 100
@@ -34,11 +34,17 @@ def textbook_notes(config: NPUConfig) -> list[str]:
 
 def textbook_costs(config: NPUConfig, workload: Workload) -> list[Cost]:
     machine = machine_of(config)
-    ignored = Cost(0, 0, Energy(), 0, 0, 0, "vector unit")
-    return [
-        _cost(config, machine, layer) if isinstance(layer, Product) else ignored
-        for layer in workload.layers
-    ]
+    costs = []
+    for layer in workload.layers:
+        if isinstance(layer, Attention):
+            costs.append(
+                combined([_cost(config, machine, part) for part in layer.products()], [1, 1])
+            )
+        elif isinstance(layer, Product):
+            costs.append(_cost(config, machine, layer))
+        else:
+            costs.append(Cost(0, 0, Energy(), 0, 0, 0, "vector unit"))
+    return costs
 
 
 def _cost(config: NPUConfig, machine: Machine, layer: Product) -> Cost:

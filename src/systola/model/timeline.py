@@ -35,9 +35,11 @@ def timeline(workload: Workload, report: Report, max_slots: int = MAX_SLOTS) -> 
 
     The engines appear only at the levels that run the workload's own schedule.
     """
-    # The circuit runs only the products.
-    ran = [layer for layer in workload.layers if layer.macs or report.level != "rtl"]
-    if [(x.name, x.macs) for x in ran] != [(x.name, x.macs) for x in report.layers]:
+    # The circuit's layers are the workload's products, not its own.
+    if workload.macs != report.totals.macs or (
+        report.level != "rtl"
+        and [x.name for x in workload.layers] != [x.name for x in report.layers]
+    ):
         raise SystolaError(
             f"the report is not of this {workload.name}; pass the workload that it was made from"
         )
@@ -58,12 +60,25 @@ def timeline(workload: Workload, report: Report, max_slots: int = MAX_SLOTS) -> 
                     f"{report.workload}, layer {layer.name}: the run took {cycles:,} cycles, "
                     f"but its schedule takes {mapped[index].choice.cycles:,}"
                 )
-            yield from _schedule_slices(machine, mapped[index], start, share)
+            if mapped[index].parts:
+                yield from _block_slices(mapped[index], start)
+            else:
+                yield from _schedule_slices(machine, mapped[index], start, share)
         now += layer.cycles
+
+
+def _block_slices(layer: MappedLayer, start: int) -> Iterator[Slice]:
+    """Attention's parts alternate block by block. Each gets one slice, for all of its time."""
+    for part, times in layer.parts:
+        track: Track = "array" if part.job.shape.m else "vector unit"
+        yield Slice(track, f"{times:,} blocks, summed", start, times * part.choice.cycles)
+        start += times * part.choice.cycles
 
 
 def _slot_count(layer: MappedLayer) -> int:
     """The last step has yet to pass the stages that follow its load."""
+    if layer.parts:
+        return len(layer.parts)
     return steps_of(layer.choice.tiling) + (3 if layer.job.shape.m else 2)
 
 

@@ -1,15 +1,15 @@
 """The `rtl` level: each product on the simulated circuit, beside the analytical figure."""
 
 from collections import Counter
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from systola.config import NPUConfig
 from systola.errors import CheckFailedError, SystolaError
 from systola.model.analytical import MappedLayer, bus_notes, map_workload
-from systola.model.cost import Cost
+from systola.model.cost import combined
 from systola.model.estimate import report_of
 from systola.model.machine import machine_of
-from systola.model.results import Energy, Objective, Report, Stalls
+from systola.model.results import Objective, Report, Stalls
 from systola.model.traffic import edge_counts
 from systola.rtl.chip import choose_simulator, run_chip
 from systola.rtl.circuit import circuit_of
@@ -19,7 +19,7 @@ from systola.rtl.simulators import Simulator
 from systola.sim.chip.host import Tensors
 from systola.sim.chip.run import Outcome
 from systola.sim.cycle import CHECKED_NOTE, Progress, check_result, counted_cost, seeded
-from systola.workload.layers import OpCount, Product, Workload
+from systola.workload.layers import Attention, OpCount, Product, Workload
 
 MAX_ELEMENTS = 2**28
 PATIENCE = 200
@@ -48,7 +48,12 @@ def simulate(
 ) -> tuple[Report, Outcome]:
     """Return the report and the last product's outcome. A lone product's values may be `given`."""
     circuit_of(config)
-    layers = [layer for layer in workload.layers if isinstance(layer, Product)]
+    layers = [
+        part
+        for layer in workload.layers
+        for part in (layer.products() if isinstance(layer, Attention) else [layer])
+        if isinstance(part, Product)
+    ]
     if not layers:
         raise SystolaError(f"{workload.name} has no product for the circuit; use the cycle level")
     plans = {}
@@ -81,28 +86,18 @@ def simulate(
         cost = counted_cost(config, plan, outcome)
         costs[product] = replace(cost, analytical_cycles=plan.choice.cycles)
         before += plan.choice.cycles
-    repeated = [_repeated(costs[plain_product(layer)], layer.count) for layer in layers]
+    repeated = [combined([costs[plain_product(layer)]], [layer.count]) for layer in layers]
     notes = bus_notes(config, repeated)
     notes += [UNROLLED_NOTE] * (len(workload.layers) > 1 or _is_more_than_plain(layers[0]))
     notes += [CROSSING_NOTE] * (config.dram.clock_mhz is not None) + [CHECKED_NOTE] * (not given)
-    left_out = Counter(layer.kind for layer in workload.layers if not isinstance(layer, Product))
+    left_out = Counter(layer.kind for layer in workload.layers if not layer.macs)
     unmodelled = (*workload.unmodelled, *(OpCount(*entry) for entry in left_out.items()))
-    products = replace(workload, layers=tuple(layers), unmodelled=unmodelled)
+    products = replace(workload, layers=tuple(layers), unmodelled=unmodelled, language=None)
     return report_of(config, products, "rtl", objective, repeated, notes), outcome
 
 
 def _is_more_than_plain(layer: Product) -> bool:
     return bool(layer.axes) or layer.count > 1 or layer.b.role != "weight"
-
-
-def _repeated(cost: Cost, times: int) -> Cost:
-    counts = ("cycles", "ideal_cycles", "dram_read_bytes", "dram_write_bytes", "mac_slots")
-    return replace(
-        cost,
-        energy=Energy(*(times * part for part in astuple(cost.energy))),
-        stalls=cost.stalls and Stalls(*(times * part for part in astuple(cost.stalls))),
-        **{name: times * getattr(cost, name) for name in (*counts, "analytical_cycles")},
-    )
 
 
 def run_product(

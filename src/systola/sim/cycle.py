@@ -8,12 +8,12 @@ from threadpoolctl import ThreadpoolController
 
 from systola.config import NPUConfig
 from systola.errors import CheckFailedError, SystolaError
-from systola.model.analytical import MappedLayer, bus_notes, layer_cost, map_workload
+from systola.model.analytical import MappedLayer, bus_notes, layer_cost, map_workload, whole_cost
 from systola.model.cost import Cost, priced
 from systola.model.energy import product_events, single_pass_events
 from systola.model.estimate import report_of
 from systola.model.ladder import steps_of, tiles_of
-from systola.model.machine import machine_of
+from systola.model.machine import SUM, machine_of
 from systola.model.prices import prices
 from systola.model.results import Objective, Report
 from systola.sim.chip.host import Tensors, cell_bits
@@ -49,33 +49,46 @@ def simulate(
     mapped = map_workload(config, workload, objective)
     _check_size(config, workload, mapped)
     # The model's cycles only pace the progress bar, and choose between interpreter and compiler.
-    expected = sum(layer.choice.cycles for layer in mapped)
+    expected = sum(run.choice.cycles for layer in mapped for run, _ in layer.runs)
     compiled = CLOCK.pays_to_compile(expected * (CYCLE_S + config.pes * PE_CYCLE_S))
     tell = progress or (lambda what, done: None)
     tell("starting the simulator, which compiles on its first use", 0.0)
-    costs, before = [], 0
+    machine, before = machine_of(config), 0
+    costs = []
 
     def show(done: float) -> None:
-        tell(layer.name, (before + done * plan.choice.cycles) / expected)
+        tell(layer.name, (before + done * run.choice.cycles) / expected)
 
     for seed, (layer, plan) in enumerate(zip(workload.layers, mapped, strict=True)):
-        tensors = given or (
-            seeded(config, layer, plan, seed) if isinstance(layer, Product) else None
-        )
-        outcome = run_layer(
-            config, plan.job, plan.choice.tiling, tensors, compiled=compiled, progress=show
-        )
-        if isinstance(layer, Product) and tensors and not given:
-            check_result(config, layer, tensors, outcome)
-        costs.append(counted_cost(config, plan, outcome))
-        before += plan.choice.cycles
+        counted = []
+        for run, _ in plan.runs:
+            product = _product_of(layer, run)
+            tensors = given or (seeded(config, product, run, seed) if product else None)
+            outcome = run_layer(
+                config, run.job, run.choice.tiling, tensors, compiled=compiled, progress=show
+            )
+            if product and tensors and not given:
+                check_result(config, product, tensors, outcome)
+            counted.append(counted_cost(config, run, outcome))
+            before += run.choice.cycles
+        costs.append(whole_cost(machine, plan, counted))
     notes = [*bus_notes(config, costs), *([] if given or not workload.macs else [CHECKED_NOTE])]
     return report_of(config, workload, "cycle", objective, costs, notes), outcome
 
 
+def _product_of(layer: Layer, run: MappedLayer) -> Product | None:
+    """Return the product that a run computes: the layer itself, or a block of its attention."""
+    shape = run.job.shape
+    if isinstance(layer, Product) or not shape.m:
+        return layer if isinstance(layer, Product) else None
+    sizes = shape.m, shape.k, shape.n, shape.groups
+    return Product(layer.name, "matmul", *sizes, full_width=shape.c_role == SUM)
+
+
 def _check_size(config: NPUConfig, workload: Workload, mapped: Sequence[MappedLayer]) -> None:
     for layer, plan in zip(workload.layers, mapped, strict=True):
-        if (gib := _memory_bytes(config, layer, plan) / 2**30) > MAX_LAYER_GIB:
+        needs = (_memory_bytes(config, _product_of(layer, run), run) for run, _ in plan.runs)
+        if (gib := max(needs) / 2**30) > MAX_LAYER_GIB:
             raise SystolaError(
                 f"{workload.name}, layer {layer.name}: clocking it would take about {gib:,.0f} GiB "
                 f"of memory, and the limit is {MAX_LAYER_GIB}; the analytical level gives the same "
@@ -83,12 +96,12 @@ def _check_size(config: NPUConfig, workload: Workload, mapped: Sequence[MappedLa
             )
 
 
-def _memory_bytes(config: NPUConfig, layer: Layer, plan: MappedLayer) -> int:
+def _memory_bytes(config: NPUConfig, layer: Product | None, plan: MappedLayer) -> int:
     """Estimate the simulator's memory: cells, the host's copies, the program and the PEs."""
     job, shape, tiling = plan.job, plan.job.shape, plan.choice.tiling
     cell_bytes = 4 if config.acc_dtype in ("int32", "fp32") else 8
     needs = 400 * steps_of(tiling) + 200 * config.pes
-    if isinstance(layer, Product):
+    if layer:
         m, channels = tiling.m, shape.k // shape.taps * shape.groups
         boxed = tiles_of(m) * m.span * channels
         bits = boxed * job.a_bits + shape.b_elements * job.b_bits + shape.results * job.c_bits

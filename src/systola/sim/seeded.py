@@ -26,7 +26,7 @@ def _largest_whole(dtype: Dtype) -> int:
     """Return the size up to which `dtype` holds every whole number."""
     if is_integer(dtype):
         return min(integer_range(dtype)[1], FLOAT64_WHOLE)
-    return int(2 ** (float_format(dtype).nmant + 1))
+    return int(2 ** (float_format(dtype).nmant + 1)) - 1
 
 
 def seeded_tensors(

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from systola.workload.layers import Layer, Operand, VectorLayer, Workload
+from systola.workload.layers import Attention, Layer, Operand, VectorLayer, Workload
 from systola.workload.sizes import check_counts, check_size
 
 
 def with_batch(workload: Workload, factor: int) -> Workload:
     """Return `workload` for `factor` times as many inputs, which share its weights."""
     factor = check_size(factor, "the batch")
+    if workload.at_batch and factor > 1:
+        return workload.at_batch(check_size(workload.batch * factor, "the batch"))
     layers = tuple(_batched(layer, factor) for layer in workload.layers)
     return check_counts(replace(workload, layers=layers, batch=workload.batch * factor))
 
@@ -25,6 +27,8 @@ def _batched(layer: Layer, factor: int) -> Layer:
             a_elements=layer.a_elements * growth(layer.a),
             b_elements=layer.b_elements * growth(layer.b),
         )
+    if isinstance(layer, Attention):
+        return replace(layer, count=layer.count * factor)
     if layer.b.role == "weight":
         return replace(layer, m=layer.m * factor)
     if layer.a.role == "weight":

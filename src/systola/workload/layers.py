@@ -1,6 +1,7 @@
 """The records that every reader produces and every level consumes."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from math import prod
 from typing import Literal
 
@@ -57,6 +58,8 @@ class Product:
     """Element-wise operations, such as `relu`, that results pass through on their way out."""
     full_width: bool = False
     """Whether results are stored as the accumulator holds them, not requantised."""
+    caches: bool = False
+    """Whether results go to the KV cache, in its type."""
 
     @property
     def macs(self) -> int:
@@ -95,13 +98,82 @@ class VectorLayer:
     a: Operand = Operand()
     b: Operand = WEIGHTS
     fused: tuple[str, ...] = ()
+    caches: bool = False
+    """Whether results go to the KV cache, in its type."""
 
     @property
     def macs(self) -> int:
         return 0
 
 
-Layer = Product | VectorLayer
+@dataclass(frozen=True, slots=True)
+class Attention:
+    """softmax(Q·Kᵀ)·V, run in blocks with a running softmax so that scores stay on chip.
+
+    `a` is the queries and `b` the keys and values. As a product it has m rows of queries, n keys
+    and a k that covers both of its products, so that its MACs are m·k·n·count with no mask.
+    """
+
+    name: str
+    queries: int
+    keys: int
+    key_size: int
+    value_size: int
+    count: int
+    """Key-value heads × sequences."""
+    heads_per_kv: int = 1
+    causal: bool = False
+    """The queries are the last positions, and each sees the keys up to its own."""
+    window: int = 0
+    """With `causal`, the most keys that a query sees; 0 for all."""
+    a: Operand = Operand()
+    b: Operand = Operand("kv")
+    fused: tuple[str, ...] = ()
+    kind: str = "attention"
+
+    @property
+    def m(self) -> int:
+        return self.queries * self.heads_per_kv
+
+    @property
+    def k(self) -> int:
+        return self.key_size + self.value_size
+
+    @property
+    def n(self) -> int:
+        return self.keys
+
+    @property
+    def macs(self) -> int:
+        return self.m * self.k * self.n * self.count
+
+    @property
+    def results(self) -> int:
+        return self.m * self.value_size * self.count
+
+    def products(self) -> tuple[Product, Product]:
+        """Return Q·Kᵀ and its product with V, for the levels that know no blocks or masks."""
+        m, n, count = self.m, self.n, self.count
+        return (
+            Product(f"{self.name}.scores", "matmul", m, self.key_size, n, count, b=self.b),
+            Product(f"{self.name}.values", "matmul", m, n, self.value_size, count, b=self.b),
+        )
+
+
+Layer = Product | VectorLayer | Attention
+
+
+@dataclass(frozen=True, slots=True)
+class Language:
+    """What a language model's workload runs, for each sequence: a prompt, one new token, or both."""
+
+    prefill_tokens: int
+    decode_positions: int
+    """Either is 0 if that phase is not run."""
+    prefill_layers: int
+    """The layers before this index are the prompt's; the rest are the new token's."""
+    active_parameters: int
+    kv_elements_per_token: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +202,9 @@ class Workload:
     """Operators done by the layer before them. Each node is in just one of these four lists."""
     notes: tuple[str, ...] = ()
     """How the reader took its input, where a user could expect otherwise."""
+    language: Language | None = None
+    at_batch: Callable[[int], "Workload"] | None = field(default=None, compare=False, repr=False)
+    """Builds it anew for a batch size, where scaling its layers would be wrong. Picklable."""
 
     @property
     def macs(self) -> int:

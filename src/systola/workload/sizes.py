@@ -3,7 +3,7 @@
 from numbers import Integral
 
 from systola.errors import MAX_COUNT, SystolaError, check_count
-from systola.workload.layers import Product, Workload
+from systola.workload.layers import Attention, Product, Workload
 
 MAX_QUOTED_CHARACTERS = 40
 
@@ -45,6 +45,8 @@ def check_counts(workload: Workload) -> Workload:
         where = f"{workload.name}, layer {layer.name}"
         if isinstance(layer, Product):
             elements = layer.input_elements
+        elif isinstance(layer, Attention):
+            elements = layer.count * layer.k * (layer.m + layer.n)
         else:
             check_count(layer.operations, where, "operations")
             elements = max(layer.results, layer.a_elements, layer.b_elements)

@@ -51,7 +51,7 @@ class Outcome:
 
 
 def operand_dtypes(config: NPUConfig, job: Job) -> tuple[Dtype, Dtype]:
-    by_role = (config.activation_dtype, config.weight_dtype, config.kv_dtype)
+    by_role = (config.activation_dtype, config.weight_dtype, config.kv_dtype, config.acc_dtype)
     return by_role[job.shape.a_role], by_role[job.shape.b_role]
 
 
