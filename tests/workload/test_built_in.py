@@ -6,7 +6,7 @@ import pytest
 
 from systola.errors import SystolaError
 from systola.workload import NETWORKS, Workload, load_workload, product, with_batch
-from systola.workload.layers import HOST, WEIGHTS, Operand, Product, VectorLayer
+from systola.workload.layers import HOST, WEIGHTS, Attention, Operand, Product, VectorLayer
 
 BERT_BLOCK_MACS = 128 * 768 * (4 * 768 + 2 * 3072 + 2 * 128)
 
@@ -18,6 +18,8 @@ BERT_BLOCK_MACS = 128 * 768 * (4 * 768 + 2 * 3072 + 2 * 128)
         ("resnet50", 4_089_184_256, 25_557_032),
         ("mobilenet-v2", 300_774_272, 3_504_872),
         ("bert-base", 12 * BERT_BLOCK_MACS + 768 * 768, 109_482_240),
+        ("gpt2", 12 * BERT_BLOCK_MACS + 768 * 50257, 124_439_808),
+        ("llama-3-8b", 898_173_501_440, 8_030_261_248),
     ],
 )
 def test_networks_have_their_published_sizes(name, macs, parameters):
@@ -32,8 +34,11 @@ def test_each_layer_reads_all_that_an_earlier_one_wrote(name, batch):
     assert len({layer.name for layer in layers}) == len(layers)
     for index, layer in enumerate(layers):
         assert max(layer.a.sources + layer.b.sources) < index
-        if layer.a.sources != (HOST,) and layer.name != "pooler":
-            read = layer.input_elements if isinstance(layer, Product) else layer.a_elements
+        if layer.a.sources != (HOST,) and layer.name not in ("pooler", "norm"):
+            if isinstance(layer, Attention):
+                read = layer.m * layer.key_size * layer.count
+            else:
+                read = layer.input_elements if isinstance(layer, Product) else layer.a_elements
             assert read == layers[layer.a.sources[0]].results, layer.name
 
 

@@ -11,6 +11,8 @@ def inspect(
     source: Annotated[str, typer.Argument(metavar="WORKLOAD", help=options.WORKLOAD_HELP)],
     batch: options.BatchOption = None,
     dims: options.DimOption = None,
+    prefill: options.PrefillOption = None,
+    decode: options.DecodeOption = None,
     as_json: options.JsonOption = False,
     out: options.OutOption = None,
     force: options.ForceOption = False,
@@ -20,7 +22,7 @@ def inspect(
         from systola.report import tables
 
         destinations.check_table(out, tables.WORKLOAD_COLUMNS, [source], force=force)
-    workload = options.read_workload(source, batch, dims)
+    workload = options.read_workload(source, batch, dims, prefill, decode)
     if out:
         tables.write_table(tables.workload_table(workload), out)
     if as_json:

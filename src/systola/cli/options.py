@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 DEFAULT_NPU = "reference"
 PAGE_COLUMNS = 100
-WORKLOAD_HELP = "MxKxN, a built-in name such as resnet50, an .onnx file or a SCALE-Sim .csv."
+WORKLOAD_HELP = (
+    "MxKxN, a built-in name such as resnet50, an .onnx file, a config.json, hf:OWNER/NAME"
+    " or a SCALE-Sim .csv."
+)
 
 NpuOption = Annotated[
     str, typer.Option("--npu", metavar="NAME_OR_FILE", help="A preset or a design file.")
@@ -31,6 +34,12 @@ BatchOption = Annotated[
 DimOption = Annotated[
     list[str] | None,
     typer.Option("--dim", metavar="NAME=N", help="Size a symbolic dimension; repeatable."),
+]
+PrefillOption = Annotated[
+    int | None, typer.Option("--prefill", metavar="N", help="A transformer's prompt, in tokens.")
+]
+DecodeOption = Annotated[
+    int | None, typer.Option("--decode", metavar="N", help="One new token that sees N positions.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object, nothing else.")]
 OutOption = Annotated[
@@ -58,7 +67,13 @@ def load_config(npu: str, settings: list[str] | None) -> "NPUConfig":
     return NPUConfig.load(npu, assignments("--set", settings, "array.rows=32"))
 
 
-def read_workload(source: str, batch: int | None, dims: list[str] | None) -> "Workload":
+def read_workload(
+    source: str,
+    batch: int | None,
+    dims: list[str] | None,
+    prefill: int | None = None,
+    decode: int | None = None,
+) -> "Workload":
     from systola.workload import load_workload
 
     sizes = {}
@@ -69,7 +84,7 @@ def read_workload(source: str, batch: int | None, dims: list[str] | None) -> "Wo
             raise SystolaError(
                 f"--dim {name}={value}: not a whole number; write it as in {name}=128"
             ) from None
-    return load_workload(source, batch=batch, dims=sizes or None)
+    return load_workload(source, batch=batch, dims=sizes or None, prefill=prefill, decode=decode)
 
 
 def print_json(document: object) -> None:

@@ -19,7 +19,8 @@ WorkloadArgument = Annotated[
     str | None, typer.Argument(metavar="WORKLOAD", help=options.WORKLOAD_HELP)
 ]
 LevelOption = Annotated[
-    str, typer.Option("--level", metavar="LEVEL", help="roofline, textbook, analytical, cycle or rtl.")
+    str,
+    typer.Option("--level", metavar="LEVEL", help="roofline, textbook, analytical, cycle or rtl."),
 ]
 ObjectiveOption = Annotated[
     str,
@@ -55,6 +56,8 @@ def run(
     objective: ObjectiveOption = "latency",
     batch: options.BatchOption = None,
     dims: options.DimOption = None,
+    prefill: options.PrefillOption = None,
+    decode: options.DecodeOption = None,
     a: AOption = None,
     b: BOption = None,
     result: ResultOption = None,
@@ -69,7 +72,8 @@ def run(
     from systola.npu import NPU, SIMULATED
 
     matrix_options = {"--a": a, "--b": b, "--result": result, "--requantise": requantise}
-    check_mode(source, matrix_options, {"--batch": batch, "--dim": dims or None})
+    sizes = {"--batch": batch, "--dim": dims or None, "--prefill": prefill, "--decode": decode}
+    check_mode(source, matrix_options, sizes)
     # The model checks these two. Typer could, but would import the model even for `--help`.
     method: dict[str, Any] = {"level": level.lower(), "objective": objective.lower()}
     inputs = (source, npu, a, b)
@@ -93,7 +97,7 @@ def run(
             product = chip.run(load_matrix(a), load_matrix(b), requantise=requantise, **method)
             workload, report = product.workload, product.report
         else:
-            workload = options.read_workload(source or "", batch, dims)
+            workload = options.read_workload(source or "", batch, dims, prefill, decode)
             report = chip.estimate(workload, **method)
     doublings = chip.doublings(workload, report)
     overflow = product.overflow if product else None

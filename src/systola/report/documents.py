@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from systola.workload.layers import Layer, Workload
+from systola.workload.layers import Attention, Layer, Workload
 
 if TYPE_CHECKING:
     from systola.model.results import Doubling, LayerResult, Report
 
 Document = dict[str, Any]
+FP16_BYTES = 2
 
 
 def run_document(
@@ -22,6 +23,8 @@ def run_document(
         "level": report.level,
         "objective": report.objective,
         "totals": asdict(report.totals),
+        "language": asdict(report.language) if report.language else None,
+        "memory": asdict(report.memory),
         **({} if overflow is None else {"overflow": overflow}),
         "layers": [result_document(layer) for layer in report.layers],
         "unmodelled": [asdict(entry) for entry in report.unmodelled],
@@ -38,7 +41,7 @@ def workload_document(workload: Workload) -> Document:
     return {
         "workload": workload.name,
         "batch": workload.batch,
-        "totals": {"macs": workload.macs, "parameters": workload.parameters},
+        "totals": workload_totals(workload),
         "layers": [layer_document(layer) for layer in workload.layers],
         "outputs": sorted(workload.outputs),
         "unmodelled": [asdict(entry) for entry in workload.unmodelled],
@@ -47,7 +50,21 @@ def workload_document(workload: Workload) -> Document:
     }
 
 
+def workload_totals(workload: Workload) -> Document:
+    language = workload.language
+    kv_elements = language.kv_elements_per_token if language else 0
+    return {
+        "macs": workload.macs,
+        "parameters": workload.parameters,
+        "active_parameters": language.active_parameters if language else workload.parameters,
+        "kv_elements_per_token": kv_elements,
+        "kv_bytes_per_token_fp16": kv_elements * FP16_BYTES,
+    }
+
+
 def layer_document(layer: Layer) -> Document:
     """Give products and vector layers the same leading fields, as a run's results have."""
     common = {"name": layer.name, "kind": layer.kind, "m": 0, "k": 0, "n": 0, "count": 1}
+    if isinstance(layer, Attention):
+        common |= {"m": layer.m, "k": layer.k, "n": layer.n}
     return common | {"macs": layer.macs, "operations": 0, "results": layer.results} | asdict(layer)

@@ -77,13 +77,16 @@ def total_facts(report: Report, overflow: bool | None) -> list[parts.Fact]:
     # A level that models none of the layers finds no time at all.
     runs_per_s = 1 / totals.latency_s if totals.latency_s else 0
     bandwidth_used = traffic_bytes * runs_per_s / (bandwidth_gb_s * 1e9)
+    skips_macs = totals.executed_macs != totals.macs
     rows = [
         parts.fact(
             "Latency",
             text.duration(totals.latency_s),
             text.plural(totals.cycles, "cycle"),
             f"{text.count(totals.macs)} MACs",
+            f"{text.count(totals.executed_macs)} executed" if skips_macs else "",
         ),
+        *language_facts(report),
         *model_facts(totals),
         parts.fact(
             "Energy",
@@ -103,12 +106,53 @@ def total_facts(report: Report, overflow: bool | None) -> list[parts.Fact]:
             f"{text.size(totals.dram_write_bytes)} written",
             f"{text.percent(bandwidth_used)} of {bandwidth_gb_s:g} GB/s",
         ),
+        *memory_facts(report),
         *parts.unmodelled_facts(report.unmodelled),
     ]
     if overflow:
         rows.append(parts.fact("Overflow", "yes", "C is not the exact product", style="bold red"))
     elif overflow is not None:
         rows.append(parts.fact("Overflow", "none"))
+    return rows
+
+
+def language_facts(report: Report) -> list[parts.Fact]:
+    if not (figures := report.language):
+        return []
+    rows = []
+    if figures.time_to_first_token_s is not None:
+        prompt = f"after a prompt of {text.plural(figures.prefill_tokens, 'token')}"
+        rows.append(parts.fact("First token", text.duration(figures.time_to_first_token_s), prompt))
+    if figures.tokens_per_s is not None and figures.energy_per_token_pj is not None:
+        each = f"{text.figure(figures.tokens_per_s / report.batch)} for each sequence"
+        rows.append(
+            parts.fact(
+                "Decoding",
+                f"{text.figure(figures.tokens_per_s)} tokens/s",
+                each if report.batch > 1 else "",
+                f"{text.energy(figures.energy_per_token_pj)} a token",
+                f"at {text.plural(figures.decode_positions, 'position')}",
+            )
+        )
+    return rows
+
+
+def memory_facts(report: Report) -> list[parts.Fact]:
+    """Show what a language model keeps in DRAM, and warn of any workload that does not fit."""
+    memory = report.memory
+    if memory.fits and not report.language:
+        return []
+    total_bytes = memory.weight_bytes + memory.kv_cache_bytes
+    cache = f"{text.size(memory.kv_cache_bytes)} KV cache" if memory.kv_cache_bytes else ""
+    weights = f"{text.size(memory.weight_bytes)} weights"
+    rows = [parts.fact("Memory", text.size(total_bytes), weights, cache)]
+    if not memory.fits:
+        warning = (
+            f"{text.figure(total_bytes / 2**30)} GiB does not fit the"
+            f" {report.npu.dram.size_gib:g} GiB of DRAM"
+        )
+        fix = "these figures assume that it does; raise dram.size_gib or use narrower types"
+        rows.append(parts.fact("Warning", warning, fix, style="bold yellow"))
     return rows
 
 

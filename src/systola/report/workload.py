@@ -5,8 +5,9 @@ from collections import Counter
 from rich.console import Group
 
 from systola.report import parts, text
+from systola.report.documents import FP16_BYTES
 from systola.report.grid import Column, Grid
-from systola.workload.layers import HOST, Layer, Product, Workload
+from systola.workload.layers import HOST, Layer, VectorLayer, Workload
 
 COLUMNS = (
     Column("#", right=True, style="dim"),
@@ -27,6 +28,7 @@ def workload_page(workload: Workload) -> Group:
         parts.fact("Layers", f"{len(rows):,}", ", ".join(f"{n:,} {kind}" for kind, n in kinds)),
         count_fact("MACs", workload.macs),
         count_fact("Parameters", workload.parameters),
+        *language_facts(workload),
         *parts.unmodelled_facts(workload.unmodelled),
     ]
     if workload.free:
@@ -34,15 +36,31 @@ def workload_page(workload: Workload) -> Group:
     return parts.page(Grid(COLUMNS, rows), parts.facts(totals), parts.notes(workload.notes))
 
 
+def language_facts(workload: Workload) -> list[parts.Fact]:
+    if not (language := workload.language):
+        return []
+    rows = []
+    if language.active_parameters != workload.parameters:
+        rows.append(count_fact("Active", language.active_parameters))
+    if language.prefill_tokens:
+        rows.append(parts.fact("Prefill", text.plural(language.prefill_tokens, "token")))
+    if language.decode_positions:
+        context = f"at {text.plural(language.decode_positions, 'position')}"
+        rows.append(parts.fact("Decode", "1 token", context))
+    elements = language.kv_elements_per_token
+    at_fp16 = f"{text.size(elements * FP16_BYTES)} in fp16"
+    return [*rows, parts.fact("KV cache", f"{elements:,} elements a token", at_fp16)]
+
+
 def count_fact(label: str, count: int) -> parts.Fact:
     return parts.fact(label, text.count(count), f"{count:,}" if count >= 1000 else "")
 
 
 def layer_row(index: int, layer: Layer) -> list[str]:
-    if isinstance(layer, Product):
-        work = [parts.shape(layer.m, layer.k, layer.n, layer.count), text.count(layer.macs), ""]
-    else:
+    if isinstance(layer, VectorLayer):
         work = ["", "", text.count(layer.operations)]
+    else:
+        work = [parts.shape(layer.m, layer.k, layer.n, layer.count), text.count(layer.macs), ""]
     reads = ", ".join(str(source) for source in feeding_layers(layer))
     return [str(index), layer.name, "+".join((layer.kind, *layer.fused)), *work, reads or "input"]
 

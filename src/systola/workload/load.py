@@ -13,35 +13,58 @@ from systola.workload.networks import NETWORKS
 from systola.workload.products import PRODUCTS, product
 from systola.workload.sizes import check_size, parse_size, quote
 from systola.workload.topology import read_topology
+from systola.workload.transformer import TRANSFORMERS, read_config, transformer
 
 TOPOLOGY_SUFFIXES = (".csv", ".tsv")
-FORMS = "a workload is MxKxN, a built-in name, an .onnx file or a SCALE-Sim topology .csv"
+FORMS = (
+    "a workload is MxKxN, a built-in name, an .onnx file, a config.json, hf:OWNER/NAME"
+    " or a SCALE-Sim topology .csv"
+)
 
 
 def load_workload(
-    source: str | Path, *, batch: int | None = None, dims: Mapping[str, int] | None = None
+    source: str | Path,
+    *,
+    batch: int | None = None,
+    dims: Mapping[str, int] | None = None,
+    prefill: int | None = None,
+    decode: int | None = None,
 ) -> Workload:
-    """Return the workload that `source` names: `MxKxN`, a built-in name, or a model file.
+    """Return what `source` names: `MxKxN`, a built-in name, a model file, or `hf:OWNER/NAME`.
 
-    `dims` gives sizes to the symbolic dimensions of an ONNX model.
+    `dims` gives sizes to the symbolic dimensions of an ONNX model. A transformer runs a prompt of
+    `prefill` tokens, one new token that attends to `decode` positions, or both.
     """
     batch = None if batch is None else check_size(batch, "the batch")
     dims = {name: check_size(size, f"--dim {name}") for name, size in (dims or {}).items()}
     path, name = fetch(str(source)) if is_on_hub(source) else (Path(source), None)
-    if path.suffix.lower() == ".onnx":
+    suffix, text = path.suffix.lower(), str(source).strip()
+    if suffix == ".onnx":
         from systola.workload.onnx import read_onnx
 
+        _refuse_tokens(name or path.name, prefill, decode)
         workload = read_onnx(path, batch, dims)
         return replace(workload, name=name or workload.name)
-    if path.suffix.lower() in TOPOLOGY_SUFFIXES:
-        workload = read_topology(path)
+    if config := read_config(path, name) if suffix == ".json" else TRANSFORMERS.get(text.lower()):
+        workload = transformer(config, batch or 1, prefill, decode)
     else:
-        workload = _built_in(str(source).strip(), path)
+        workload = read_topology(path) if suffix in TOPOLOGY_SUFFIXES else _built_in(text, path)
+        _refuse_tokens(workload.name, prefill, decode)
+        workload = with_batch(workload, batch or 1)
     if dims:
         raise SystolaError(
             f"{workload.name} has no symbolic dimensions; leave out --dim {next(iter(dims))}"
         )
-    return with_batch(workload, batch or 1)
+    return workload
+
+
+def _refuse_tokens(name: str, prefill: int | None, decode: int | None) -> None:
+    for option, tokens in (("--prefill", prefill), ("--decode", decode)):
+        if tokens is not None:
+            raise SystolaError(
+                f"{option} is for a transformer's config or built-in name, which {name} is not;"
+                f" leave out {option}"
+            )
 
 
 def _built_in(text: str, path: Path) -> Workload:

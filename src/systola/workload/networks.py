@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from systola.workload.layers import HOST, Axis, Layer, Operand, Product, VectorLayer, Workload
-from systola.workload.vector import OPERATIONS_PER_ELEMENT
+from systola.workload.transformer import TRANSFORMERS, transformer
 
 IMAGENET_CLASSES = 1000
 
@@ -81,13 +81,6 @@ class _Network:
         layer = VectorLayer(kind, kind, results * kernel**2, results, x.elements, a=x.operand)
         return self.append(layer, x.channels, side, side)
 
-    def normalise(self, name: str, kind: str, x: _Tensor, parameters: int = 0) -> _Tensor:
-        self.parameters += parameters
-        size = x.elements
-        operations = OPERATIONS_PER_ELEMENT[kind] * size
-        layer = VectorLayer(name, kind, operations, size, size, parameters, x.operand)
-        return self.append(layer, x.channels, x.height, x.width)
-
     def classify(self, x: _Tensor) -> None:
         self.linear("fc", self.pool("avgpool", x, x.height, 1), IMAGENET_CLASSES)
 
@@ -144,41 +137,9 @@ def _mobilenet_v2() -> Workload:
     return net.workload("mobilenet-v2")
 
 
-def _bert_base() -> Workload:
-    """Devlin et al. 2018, on 128 tokens, from the embeddings to the pooler."""
-    tokens, hidden, heads, depth = 128, 768, 12, 12
-    words, positions, segments = 30522, 512, 2
-    head, size = hidden // heads, tokens * hidden
-    net = _Network(parameters=(words + positions + segments) * hidden)
-
-    def norm(name: str, x: _Tensor) -> _Tensor:
-        return net.normalise(name, "layernorm", x, 2 * hidden)
-
-    # The words' rows depend on the input, so unlike the other tables' they grow with the batch.
-    lookup = VectorLayer("embed", "embedding", 2 * size, size, size, (tokens + segments) * hidden)
-    x = norm("embed.norm", net.append(lookup, hidden, tokens))
-    for index in range(depth):
-        block = f"layer{index}"
-        query, key, value = (
-            net.linear(f"{block}.{name}", x, hidden).operand for name in ("query", "key", "value")
-        )
-        scores = Product(
-            f"{block}.scores", "gemm", tokens, head, tokens, heads, query, key, fused=("mul",)
-        )
-        y = net.normalise(f"{block}.softmax", "softmax", net.append(scores, heads, tokens, tokens))
-        context = Product(f"{block}.context", "gemm", tokens, tokens, head, heads, y.operand, value)
-        y = net.linear(f"{block}.output", net.append(context, hidden, tokens), hidden)
-        x = norm(f"{block}.norm1", net.add(f"{block}.add1", y, x))
-        y = net.linear(f"{block}.ffn_up", x, 4 * hidden, ("gelu",))
-        y = net.linear(f"{block}.ffn_down", y, hidden)
-        x = norm(f"{block}.norm2", net.add(f"{block}.add2", y, x))
-    net.linear("pooler", _Tensor(x.source, hidden), hidden, ("tanh",))
-    return Workload("bert-base", tuple(net.layers), frozenset({x.source}), net.parameters)
-
-
 NETWORKS: dict[str, Callable[[], Workload]] = {
     "resnet18": partial(_resnet, "resnet18", (2, 2, 2, 2), bottleneck=False),
     "resnet50": partial(_resnet, "resnet50", (3, 4, 6, 3), bottleneck=True),
     "mobilenet-v2": _mobilenet_v2,
-    "bert-base": _bert_base,
+    **{name: partial(transformer, config) for name, config in TRANSFORMERS.items()},
 }

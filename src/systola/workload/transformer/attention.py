@@ -1,0 +1,105 @@
+"""The layers of attention, from its projections to its output."""
+
+from typing import NamedTuple
+
+from systola.workload.layers import Attention, Operand
+from systola.workload.transformer.builder import Builder, Tensor, joined
+from systola.workload.transformer.shape import Latent
+
+CACHE = Operand("kv")
+
+
+class Context(NamedTuple):
+    """What each sequence's queries attend to."""
+
+    keys: int
+    causal: bool
+    cached: bool
+    window: int = 0
+
+
+def attend(net: Builder, block: str, x: Tensor, source: Tensor | None, context: Context) -> Tensor:
+    """Keys and values are projected from `source`; without one, the cache has them all."""
+    shape = net.shape
+    if shape.latent:
+        return _latent(net, block, x, shape.latent, context)
+    size, kv_heads = shape.head_size, shape.kv_heads
+    query = _positioned(net, f"{block}.query", x, shape.heads, caches=False)
+    keys = CACHE
+    if source:
+        caches = context.cached
+        key = _positioned(net, f"{block}.key", source, kv_heads, caches=caches)
+        value = net.linear(f"{block}.value", source, key.width, shape.qkv_bias, caches=caches)
+        keys = CACHE if caches else joined(key, value)
+    y = _attention(net, block, query, keys, context, kv_heads, size, size)
+    return net.linear(f"{block}.output", y, shape.hidden, shape.output_bias)
+
+
+def _positioned(net: Builder, name: str, x: Tensor, heads: int, *, caches: bool) -> Tensor:
+    shape = net.shape
+    rotary = shape.family.positions == "rotary"
+    y = net.linear(name, x, heads * shape.head_size, shape.qkv_bias, caches=caches and not rotary)
+    if not rotary:
+        return y
+    if shape.qk_norm:
+        y = net.norm(f"{name}_norm", y, shape.head_size)
+    return net.rotate(f"{name}_rotary", y, caches=caches)
+
+
+def _attention(
+    net: Builder,
+    block: str,
+    query: Tensor,
+    keys: Operand,
+    context: Context,
+    kv_heads: int,
+    key_size: int,
+    value_size: int,
+) -> Tensor:
+    queries, heads = query.rows // net.batch, net.shape.heads
+    layer = Attention(
+        name=f"{net.prefix}{block}.attention",
+        queries=queries,
+        keys=min(context.keys, queries - 1 + (context.window or context.keys)),
+        key_size=key_size,
+        value_size=value_size,
+        count=kv_heads * net.batch,
+        heads_per_kv=heads // kv_heads,
+        causal=context.causal,
+        window=context.window,
+        a=query.operand,
+        b=keys,
+    )
+    return net.append(layer, query.rows, heads * value_size)
+
+
+def _latent(net: Builder, block: str, x: Tensor, latent: Latent, context: Context) -> Tensor:
+    """DeepSeek-AI 2024, section 2.1. One token's step absorbs the expansion of keys and values."""
+    shape, heads, rows = net.shape, net.shape.heads, x.rows
+    rank, plain, rotary = latent.rank, latent.plain_size, latent.rotary_size
+    query = x
+    if latent.query_rank:
+        query = net.linear(f"{block}.query_down", x, latent.query_rank, shape.qkv_bias)
+        query = net.norm(f"{block}.query_norm", query)
+    query = net.linear(f"{block}.query", query, heads * (plain + rotary))
+    turned = net.rotate(f"{block}.query_rotary", query.part(rows, heads * rotary))
+    down = net.linear(f"{block}.kv_down", x, rank + rotary, shape.qkv_bias)
+    normed = net.norm(f"{block}.kv_norm", down.part(rows, rank))
+    key = net.rotate(f"{block}.key_rotary", down.part(rows, rotary))
+    entry = Tensor(joined(normed, key), rows, rank + rotary)
+    net.vector(f"{block}.kv_store", "copy", entry, 1, caches=True)
+    if rows // net.batch == context.keys:
+        up = net.linear(f"{block}.kv_up", normed, heads * (plain + latent.value_size))
+        query, keys = Tensor(joined(query, turned), rows, query.width), joined(up, key)
+        y = _attention(net, block, query, keys, context, heads, plain + rotary, latent.value_size)
+    else:
+        y = net.linear(f"{block}.key_up", query.part(rows * heads, plain), rank, count=heads)
+        query = Tensor(joined(y, turned), rows, heads * (rank + rotary))
+        y = _attention(net, block, query, CACHE, context, 1, rank + rotary, rank)
+        y = y.part(rows * heads, rank)
+        y = net.linear(f"{block}.value_up", y, latent.value_size, count=heads)
+        # Its two halves stand for the one matrix that a prompt applies.
+        halves = net.weights.pop(f"{block}.key_up"), net.weights.pop(f"{block}.value_up")
+        net.weights[f"{block}.kv_up"] = sum(halves)
+    y = y.part(rows, heads * latent.value_size)
+    return net.linear(f"{block}.output", y, shape.hidden, shape.output_bias)
