@@ -30,4 +30,4 @@ def test_batch_and_dim_size_a_model(systola):
     )
     onnx.save(onnx.helper.make_model(graph), "model.onnx")
     document = systola("inspect", "model.onnx", "--batch", 3, "--dim", "tokens=5", "--json").json()
-    assert document["totals"] == {"macs": 3 * 5 * 8 * 4, "parameters": 32}
+    assert (document["totals"]["macs"], document["totals"]["parameters"]) == (3 * 5 * 8 * 4, 32)
