@@ -53,6 +53,7 @@ SMOLLM2 = {
     ("model_type", "keys", "parameters"),
     [
         ("gpt2", {}, 124_439_808),
+        ("gpt2", {"n_embd": 768.0, "n_layer": "12"}, 124_439_808),
         ("llama", SMOLLM2, 134_515_008),
         ("bert", {"architectures": ["BertForMaskedLM"]}, 109_514_298),
         ("vit", {"architectures": ["ViTForImageClassification"], "num_labels": 1000}, 86_567_656),
@@ -103,7 +104,7 @@ def test_minilm_agrees_with_its_onnx_export():
         ("[" * 200_000, {}, "nested too deeply"),
         ({"model_type": "gpt2", "n_layer": 10**9}, {}, "n_layer .* at most"),
         ({"model_type": "gpt2", "n_head": 0}, {}, "n_head is 0"),
-        ({"model_type": "gpt2", "n_embd": "768"}, {}, "quotation marks"),
+        ({"model_type": "gpt2", "n_embd": 76.8}, {}, "n_embd is .76.8"),
         ({"model_type": "llama", "num_key_value_heads": 5}, {}, "divisor"),
         ({"model_type": "llama", "tie_word_embeddings": "no"}, {}, "true or false"),
         ({"model_type": "mixtral", "num_experts_per_tok": 9}, {}, "at most the 8"),

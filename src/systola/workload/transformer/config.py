@@ -7,7 +7,7 @@ from pathlib import Path
 
 from systola.errors import SystolaError
 from systola.files import read_text
-from systola.workload.sizes import check_size, printable, quote
+from systola.workload.sizes import check_size, parse_size, printable, quote
 from systola.workload.transformer.families import FAMILIES, Family
 
 MAX_FILE_BYTES = 8 * 2**20
@@ -40,7 +40,9 @@ class Config:
         if value is None and if_null is not None:
             return if_null
         if isinstance(value, str):
-            raise self.refusal(key, "a whole number, without quotation marks")
+            return parse_size(value, self.where(key))
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
         return check_size(value, self.where(key))
 
     def count(self, key: str) -> int:
