@@ -98,3 +98,8 @@ def test_decoding_reads_the_weights_and_the_cache_once(context):
     needed = weights + context * 32 * 8 * 128 * 2
     assert needed <= totals.dram_read_bytes + totals.dram_write_bytes <= 1.05 * needed
     assert totals.latency_s >= needed / 4e9
+
+
+def test_values_that_lie_in_their_keys_are_fetched_once():
+    latent = Attention("latent", 1, 4096, 576, 512, count=1, heads_per_kv=16, values_in_keys=True)
+    assert NPU().estimate(alone(latent)).totals.dram_read_bytes == (4096 + 16) * 576

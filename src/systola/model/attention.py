@@ -99,7 +99,7 @@ def parts_of(machine: Machine, job: Job, tiling: Tiling) -> list[Part]:
     parts = [
         Part(job_of(machine, by_keys, on_chip), blocks),
         Part(job_of(machine, softmax, A | C), blocks),
-        Part(job_of(machine, by_values, on_chip), blocks),
+        Part(job_of(machine, by_values, on_chip | (B if heads.values_in_keys else 0)), blocks),
         Part(job_of(machine, finish, A | job.resident & C), query_blocks),
     ]
     if not job.resident & A:
@@ -124,7 +124,11 @@ def block_granules(machine: Machine, job: Job, tiling: Tiling) -> int:
     scores = words(machine, rows * tiling.n.size * job.a_bits)
     queries = 0 if job.resident & A else words(machine, rows * heads.key_size * job.a_bits)
     outputs = words(machine, rows * heads.value_size * machine.bits[SUM])
-    return granules(machine, queries + scores) + granules(machine, scores + 2 * outputs)
+    size = granules(machine, queries + scores) + granules(machine, scores + 2 * outputs)
+    if heads.values_in_keys and not job.resident & B:
+        values = tiling.g.size * tiling.n.size * heads.value_size
+        size += granules(machine, words(machine, values * job.b_bits))
+    return size
 
 
 def map_plain(machine: Machine, prices: Prices, job: Job, objective: int, free: int) -> Choice:

@@ -19,7 +19,8 @@ Parts = Counter[Bound]
 def _step_kinds(tiling: Tiling) -> Iterator[tuple[tuple[int, int, int, int], int]]:
     """Yield each kind of step as its groups, m, k and n, with how many there are."""
     for g, m, k, n in product(*map(kinds, (tiling.g, tiling.m, tiling.k, tiling.n))):
-        yield (g[0], m[0], k[0], n[0]), g[2] * m[2] * k[2] * n[2]
+        if times := g[2] * m[2] * k[2] * n[2]:
+            yield (g[0], m[0], k[0], n[0]), times
 
 
 def streaming_cycles(machine: Machine, job: Job, tiling: Tiling) -> int:

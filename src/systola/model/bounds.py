@@ -33,6 +33,8 @@ def output_work(machine: Machine, job: Job, g: Cut, m: Cut, n: Cut) -> OutputWor
         for rows, _, m_times in m_kinds:
             for columns, _, n_times in n_kinds:
                 times = g_times * m_times * n_times
+                if not times:
+                    continue
                 drain = drain_cycles(machine, job, groups, rows, columns)
                 store = result_store(machine, job, groups * rows * columns)
                 full_store = max(full_store, store)

@@ -136,8 +136,8 @@ def steps_of(tiling: Tiling) -> int:
     return tiling.g.tiles * tiles_of(tiling.m) * tiling.k.tiles * tiling.n.tiles
 
 
-def kinds(cut: Cut) -> list[tuple[int, int, int]]:
-    """Return each kind of tile as its size, its span and how many there are."""
+def kinds(cut: Cut) -> tuple[tuple[int, int, int], tuple[int, int, int]]:
+    """Return the size, span and number of the full tiles, which may be none, and of the last."""
     if cut.size == cut.last:
-        return [(cut.size, cut.span, cut.tiles * cut.runs)]
-    return [(cut.size, cut.span, (cut.tiles - 1) * cut.runs), (cut.last, cut.last_span, cut.runs)]
+        return (cut.size, cut.span, 0), (cut.size, cut.span, cut.tiles * cut.runs)
+    return (cut.size, cut.span, (cut.tiles - 1) * cut.runs), (cut.last, cut.last_span, cut.runs)

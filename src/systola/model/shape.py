@@ -26,6 +26,7 @@ class Heads(NamedTuple):
     value_size: int
     causal: bool
     window: int
+    values_in_keys: bool
 
 
 class Shape(NamedTuple):
@@ -81,7 +82,7 @@ def matmul_shape(groups: int, m: int, k: int, n: int, b_role: int, c_role: int) 
         vector_ops=results,
         fused_ops=0,
         macs=results * k,
-        heads=Heads(0, 0, 0, 0, False, 0),
+        heads=Heads(0, 0, 0, 0, False, 0, False),
     )
 
 
@@ -105,7 +106,7 @@ def vector_shape(operations: int, elements: int, a_role: int, fused_ops: int) ->
         vector_ops=operations,
         fused_ops=fused_ops,
         macs=0,
-        heads=Heads(0, 0, 0, 0, False, 0),
+        heads=Heads(0, 0, 0, 0, False, 0, False),
     )
 
 
@@ -157,7 +158,7 @@ def _attention_shape(layer: Attention) -> Shape:
     queries, keys, seen_keys = layer.queries, layer.keys, layer.keys
     causal = layer.causal and queries <= keys
     window = min(layer.window or keys, keys)
-    pairs = queries * keys
+    pairs, shared = queries * keys, layer.values_in_keys
     if causal:
         # The query at position p sees min(p + 1, window) keys.
         growing = max(0, window - (keys - queries))
@@ -166,12 +167,14 @@ def _attention_shape(layer: Attention) -> Shape:
     plain = matmul_shape(layer.count, layer.m, layer.k, keys, ROLES[layer.b.role], ACTIVATION)
     return plain._replace(
         a_elements=layer.count * layer.m * layer.key_size,
-        b_elements=layer.count * seen_keys * layer.k,
+        b_elements=layer.count * seen_keys * (layer.key_size if shared else layer.k),
         results=layer.results,
         vector_ops=layer.results,
         fused_ops=len(layer.fused),
         macs=layer.count * layer.heads_per_kv * pairs * layer.k,
-        heads=Heads(queries, layer.heads_per_kv, layer.key_size, layer.value_size, causal, window),
+        heads=Heads(
+            queries, layer.heads_per_kv, layer.key_size, layer.value_size, causal, window, shared
+        ),
     )
 
 

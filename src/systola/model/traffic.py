@@ -21,6 +21,8 @@ def dram_bytes(machine: Machine, job: Job, tiling: Tiling) -> tuple[int, int]:
     m_kinds, k_kinds, n_kinds = kinds(tiling.m), kinds(tiling.k), kinds(tiling.n)
     read = written = 0
     for groups, _, g_times in kinds(tiling.g):
+        if not g_times:
+            continue
         for k, k_span, k_times in k_kinds:
             for _, m_span, m_times in m_kinds:
                 tile = ceil_div(groups * m_span * k_span * job.a_bits, 8)

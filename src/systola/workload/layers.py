@@ -126,6 +126,8 @@ class Attention:
     """The queries are the last positions, and each sees the keys up to its own."""
     window: int = 0
     """With `causal`, the most keys that a query sees; 0 for all."""
+    values_in_keys: bool = False
+    """Each value is a part of its key, as in latent attention, and is fetched with it."""
     a: Operand = Operand()
     b: Operand = Operand("kv")
     fused: tuple[str, ...] = ()

@@ -55,6 +55,8 @@ def _attention(
     kv_heads: int,
     key_size: int,
     value_size: int,
+    *,
+    values_in_keys: bool = False,
 ) -> Tensor:
     queries, heads = query.rows // net.batch, net.shape.heads
     layer = Attention(
@@ -67,6 +69,7 @@ def _attention(
         heads_per_kv=heads // kv_heads,
         causal=context.causal,
         window=context.window,
+        values_in_keys=values_in_keys,
         a=query.operand,
         b=keys,
     )
@@ -95,7 +98,9 @@ def _latent(net: Builder, block: str, x: Tensor, latent: Latent, context: Contex
     else:
         y = net.linear(f"{block}.key_up", query.part(rows * heads, plain), rank, count=heads)
         query = Tensor(joined(y, turned), rows, heads * (rank + rotary))
-        y = _attention(net, block, query, CACHE, context, 1, rank + rotary, rank)
+        y = _attention(
+            net, block, query, CACHE, context, 1, rank + rotary, rank, values_in_keys=True
+        )
         y = y.part(rows * heads, rank)
         y = net.linear(f"{block}.value_up", y, latent.value_size, count=heads)
         # Its two halves stand for the one matrix that a prompt applies.
