@@ -6,6 +6,7 @@ from pathlib import Path
 
 from systola.workload.batch import with_batch
 from systola.workload.layers import Workload
+from systola.workload.onnx.control import unroll
 from systola.workload.onnx.dims import bind_dims
 from systola.workload.onnx.file import read_model
 from systola.workload.onnx.graph import Graph, read_nodes
@@ -17,6 +18,7 @@ def read_onnx(path: Path, batch: int | None, dims: Mapping[str, int]) -> Workloa
     model, stored = read_model(path)
     inputs = [value for value in model.graph.input if value.name not in stored]
     binding = bind_dims(model.graph, inputs, batch, dims, path)
+    stored |= unroll(model, path)
     # The nodes are taken first, since inference puts stand-ins in the model.
     nodes = read_nodes(model.graph, path)
     graph = Graph(

@@ -35,7 +35,7 @@ def read_model(path: Path) -> tuple[ModelProto, frozenset[str]]:
         raise damaged(path, "it is empty or cut short")
     if not all(isinstance(name, str) for name in _names(model)):
         raise damaged(path, "a name is not UTF-8 text")
-    stored = _drop_weights(model)
+    stored = drop_weights(model)
     if _count_inlined_nodes(model, path) > MAX_NODES:
         raise SystolaError(f"{path}: more than {MAX_NODES:,} nodes; export a part of the model")
     if model.functions:
@@ -70,7 +70,8 @@ def _names(model: ModelProto) -> Iterator[str | bytes]:
             yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
 
 
-def _drop_weights(model: ModelProto) -> frozenset[str]:
+def drop_weights(model: ModelProto) -> frozenset[str]:
+    """Make weights inputs that have no values. Return the names of all stored tensors."""
     graph = model.graph
     declared = {value.name: value for value in graph.input}
     stored = {tensor.name for tensor in graph.initializer}

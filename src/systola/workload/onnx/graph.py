@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 
-from onnx import AttributeProto, GraphProto, NodeProto
+from onnx import AttributeProto, GraphProto, NodeProto, TypeProto
 
 from systola.workload.layers import WEIGHTS, Layer, Operand
 from systola.workload.onnx.file import damaged, walk
@@ -77,6 +77,11 @@ class Call:
     def results(self) -> int:
         return prod(self.result_shape)
 
+    @property
+    def first_result(self) -> Operand:
+        """The result of the node's first layer."""
+        return Operand(sources=(self.index,))
+
     def integer(self, name: str, default: int = 0) -> int:
         return self.node.attributes[name].i if name in self.node.attributes else default
 
@@ -94,6 +99,15 @@ class Handler:
     parameters: tuple[int, ...] = (0, 1, 2)
     """The positions of the inputs that are parameters where they are constant."""
     note: str = ""
+    side_result: Callable[[Call], Operand] | None = None
+    """Where the outputs after the first come from, if not from the last layer."""
+
+
+def fixed_shape(tensor: TypeProto.Tensor) -> Shape | None:
+    dims = tensor.shape.dim
+    if tensor.HasField("shape") and all(dim.HasField("dim_value") for dim in dims):
+        return tuple(dim.dim_value for dim in dims)
+    return None
 
 
 def read_nodes(graph: GraphProto, path: Path) -> list[Node]:
@@ -101,7 +115,7 @@ def read_nodes(graph: GraphProto, path: Path) -> list[Node]:
     written = {"", *(value.name for value in graph.input), *(t.name for t in graph.initializer)}
     nodes = []
     for proto in graph.node:
-        op, outputs = _op(proto), tuple(proto.output)
+        op, outputs = op_name(proto), tuple(proto.output)
         name = printable(proto.name or next(filter(None, outputs), op))
         _, *nested = walk([proto])
         captured = [tensor for inner in nested for tensor in inner.input if tensor in written]
@@ -112,12 +126,12 @@ def read_nodes(graph: GraphProto, path: Path) -> list[Node]:
         written.update(outputs)
         attributes = {attribute.name: attribute for attribute in proto.attribute}
         inputs = (*proto.input, *captured)
-        nodes.append(Node(op, name, inputs, outputs, attributes, tuple(map(_op, nested))))
+        nodes.append(Node(op, name, inputs, outputs, attributes, tuple(map(op_name, nested))))
     if unwritten := [value.name for value in graph.output if value.name not in written]:
         raise damaged(path, f"nothing writes its output {quote(unwritten[0])}")
     return nodes
 
 
-def _op(node: NodeProto) -> str:
+def op_name(node: NodeProto) -> str:
     domain = "" if node.domain in ("", "ai.onnx") else f"{node.domain}."
     return printable(f"{domain}{node.op_type}")

@@ -5,25 +5,46 @@ from dataclasses import replace
 from math import prod
 
 from systola.errors import SystolaError
-from systola.workload.layers import HOST, WEIGHTS, Layer, OpCount, Operand, Product, Workload
+from systola.workload.layers import (
+    HOST,
+    WEIGHTS,
+    Layer,
+    OpCount,
+    Operand,
+    Product,
+    VectorLayer,
+    Workload,
+)
+from systola.workload.onnx.attention import ATTENTION_HANDLERS
 from systola.workload.onnx.file import damaged
 from systola.workload.onnx.graph import Call, Graph, Handler, Node, UnknownShapeError
 from systola.workload.onnx.products import PRODUCT_HANDLERS
-from systola.workload.onnx.vectors import ELEMENTWISE, VECTOR_HANDLERS, copy, merge
+from systola.workload.onnx.vectors import ELEMENTWISE, VECTOR_HANDLERS, copy, kind_of, merge
 from systola.workload.sizes import printable
 
 # These two limits keep the records of a long chain from growing with its length.
 MAX_SOURCES = 256
 MAX_FUSED = 16
 
+CONTROL_NOTE = (
+    "the operators inside {op} are listed as unmodelled and their MACs are left out: "
+    "its course is known only at run time, or is too long to write out"
+)
+
 SHAPE_READERS = frozenset({"Shape", "Size"})
 _VIEWS = """
     Cast CastLike DepthToSpace DequantizeLinear Dropout Expand Flatten Identity Pad QuantizeLinear
     Reshape Slice SpaceToDepth Split Squeeze Tile Transpose Unsqueeze
+    com.microsoft.DequantizeLinear com.microsoft.QuantizeLinear
 """
 VIEWS = frozenset(_VIEWS.split())
 """They show their first input another way. The design, not the file, sets number types."""
-HANDLERS = {**PRODUCT_HANDLERS, **VECTOR_HANDLERS, "Concat": Handler(copy, ())}
+HANDLERS = {
+    **PRODUCT_HANDLERS,
+    **ATTENTION_HANDLERS,
+    **VECTOR_HANDLERS,
+    "Concat": Handler(copy, ()),
+}
 
 
 def lower(graph: Graph) -> Workload:
@@ -77,6 +98,10 @@ class _Lowering:
             self.parameters.update(t for t in node.inputs if len(call.shapes.get(t, ())) > 1)
         tally.update((node.op, *node.nested_ops))
         self.operands.update(dict.fromkeys(node.outputs, result))
+        if tally is self.costed and (side_result := HANDLERS[node.op].side_result):
+            self.operands.update(dict.fromkeys(node.outputs[1:], side_result(call)))
+        if tally is self.unmodelled and node.nested_ops:
+            self.notes[CONTROL_NOTE.format(op=node.op)] = None
 
     def _varies(self, tensor: str) -> bool:
         return bool(tensor) and self.operands[tensor].role != "weight"
@@ -142,7 +167,7 @@ class _Lowering:
             return None
         if not layers:
             return None
-        if any((x.macs if isinstance(x, Product) else x.operations) < 1 for x in layers):
+        if any((x.operations if isinstance(x, VectorLayer) else x.macs) < 1 for x in layers):
             raise ValueError("it has a size of 0")
         self.layers += layers
         self._read_on_host(
@@ -210,7 +235,7 @@ def _absorb(layer: Layer, op: str, constant_sizes: list[int]) -> Layer:
             return replace(layer, bias=True)
         if is_per_column and op == "Mul" and has_weights:
             return layer
-    name = "batchnorm" if op == "BatchNormalization" else op.lower()
+    name = "batchnorm" if op == "BatchNormalization" else kind_of(op)
     return replace(layer, fused=(*layer.fused, name))
 
 

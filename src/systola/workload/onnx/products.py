@@ -8,6 +8,7 @@ from math import prod
 from systola.errors import SystolaError
 from systola.workload.layers import Axis, Layer, Operand, Product, VectorLayer
 from systola.workload.onnx.graph import Call, Handler, Shape
+from systola.workload.sizes import printable
 
 MAX_SPATIAL_AXES = 3
 RECURRENCE_NOTE = (
@@ -73,7 +74,7 @@ def _conv_transpose(call: Call) -> list[Layer]:
         return [replace(patches, bias=call.has(2))]
     operations = max(patches.results, call.results)
     sizes = (operations, call.results, patches.results, call.elements(2))
-    a = Operand(sources=(call.index,))
+    a = call.first_result
     return [patches, VectorLayer(f"{name}.sum", "overlap-add", *sizes, a, call.operand(2))]
 
 
@@ -104,8 +105,19 @@ def _label(term: str, shape: Shape) -> dict[str, int]:
     return dict(zip(labels, shape, strict=True))
 
 
+def transposed_shapes(call: Call, b_position: int) -> tuple[Shape, Shape]:
+    """Return the shapes of A and B, after the transposes that the node's attributes ask for."""
+
+    def transposed(shape: Shape, side: str) -> Shape:
+        if call.integer(f"transBatch{side}") and len(shape) > 2:
+            shape = (*shape[1:-1], shape[0], shape[-1])
+        return (*shape[:-2], *shape[-2:][::-1]) if call.integer(f"trans{side}") else shape
+
+    return transposed(call.shape(0), "A"), transposed(call.shape(b_position), "B")
+
+
 def _matmul(call: Call, b_position: int = 1, bias: int | None = None) -> list[Layer]:
-    a_shape, b_shape = call.shape(0), call.shape(b_position)
+    a_shape, b_shape = transposed_shapes(call, b_position)
     a = _label("...mk" if len(a_shape) > 1 else "k", a_shape)
     b = _label("...kn" if len(b_shape) > 1 else "k", b_shape)
     if a["k"] != b["k"]:
@@ -122,9 +134,26 @@ def _gemm(call: Call) -> list[Layer]:
         return [layer]
     if call.operand(2).role == "weight" and prod(call.shape(2)[:-1]) == 1:
         return [replace(layer, bias=True)]
-    size, sums = layer.results, Operand(sources=(call.index,))
-    sizes = (size, size, size, call.elements(2))
-    return [layer, VectorLayer(f"{layer.name}.add", "add", *sizes, sums, call.operand(2))]
+    return [layer, _add_input(call, layer, 2)]
+
+
+def _add_input(call: Call, layer: Layer, position: int) -> VectorLayer:
+    sizes = (layer.results, layer.results, layer.results, call.elements(position))
+    operands = (call.first_result, call.operand(position))
+    return VectorLayer(f"{layer.name}.add", "add", *sizes, *operands)
+
+
+def _fused_conv(call: Call) -> list[Layer]:
+    layers = _conv(call)
+    if layers and call.has(3):
+        layers.append(_add_input(call, layers[0], 3))
+    return _activated(call, layers)
+
+
+def _activated(call: Call, layers: list[Layer]) -> list[Layer]:
+    if layers and (activation := printable(call.text("activation").lower())):
+        return [*layers[:-1], replace(layers[-1], fused=(activation,))]
+    return layers
 
 
 def _einsum(call: Call) -> list[Layer]:
@@ -153,7 +182,7 @@ def _recurrent(call: Call, operations_per_unit: int) -> list[Layer]:
     state = Product(f"{name}.state", "gemm", batch, hidden, gates, steps * directions, b=r)
     units = steps * batch * directions * hidden
     sizes = (units * operations_per_unit, units, inputs.results, state.results)
-    operands = (Operand(sources=(call.index,)), Operand(sources=(call.index + 1,)))
+    operands = (call.first_result, Operand(sources=(call.index + 1,)))
     return [inputs, state, VectorLayer(f"{name}.gates", "gates", *sizes, *operands)]
 
 
@@ -172,6 +201,12 @@ PRODUCT_HANDLERS = {
     "MatMulInteger": Handler(_matmul, (0, 1)),
     "QLinearMatMul": Handler(partial(_matmul, b_position=3), (0, 3)),
     "com.microsoft.MatMulNBits": Handler(partial(_matmul, bias=5), (1, 5)),
+    "com.microsoft.FusedConv": Handler(_fused_conv),
+    "com.microsoft.FusedGemm": Handler(lambda call: _activated(call, _gemm(call))),
+    "com.microsoft.FusedMatMul": Handler(_matmul),
+    "com.microsoft.QGemm": Handler(partial(_matmul, b_position=3, bias=6), (0, 3, 6)),
+    "com.microsoft.DynamicQuantizeMatMul": Handler(partial(_matmul, bias=4), (1, 4)),
+    "com.microsoft.MatMulIntegerToFloat": Handler(partial(_matmul, bias=6), (0, 1, 6)),
     "Einsum": Handler(_einsum),
     # An add and an activation for each gate, then the products and sums that make the state.
     "RNN": _recurrent_handler(2),

@@ -6,10 +6,11 @@ from math import prod
 from pathlib import Path
 
 import onnx
-from onnx import GraphProto, ModelProto, helper
+from onnx import GraphProto, ModelProto
 
 from systola.workload.onnx.file import MAX_SHAPE_ELEMENTS, damaged
-from systola.workload.onnx.graph import Node, Shape
+from systola.workload.onnx.graph import Node, Shape, fixed_shape
+from systola.workload.onnx.stand_ins import put_stand_ins
 
 MAX_FOLDED_ELEMENTS = 64 * MAX_SHAPE_ELEMENTS
 
@@ -22,7 +23,7 @@ def infer_shapes(model: ModelProto, nodes: Sequence[Node], path: Path) -> dict[s
     """Return the shapes that can be known. This uses `model` up."""
     declared = _known_shapes(model.graph)
     try:
-        _stand_in_for_packed_products(model.graph)
+        put_stand_ins(model)
         _forget_declared_shapes(model.graph)
         model = onnx.shape_inference.infer_shapes(model, strict_mode=True, data_prop=True)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
@@ -37,9 +38,8 @@ def infer_shapes(model: ModelProto, nodes: Sequence[Node], path: Path) -> dict[s
 def _known_shapes(graph: GraphProto) -> dict[str, Shape]:
     shapes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
     for value in (*graph.input, *graph.value_info, *graph.output):
-        tensor = value.type.tensor_type
-        if tensor.HasField("shape") and all(dim.HasField("dim_value") for dim in tensor.shape.dim):
-            shapes[value.name] = tuple(dim.dim_value for dim in tensor.shape.dim)
+        if (shape := fixed_shape(value.type.tensor_type)) is not None:
+            shapes[value.name] = shape
     return {name: shape for name, shape in shapes.items() if min(shape, default=0) >= 0}
 
 
@@ -54,23 +54,6 @@ def _forget_declared_shapes(graph: GraphProto) -> None:
     for value in (*graph.value_info, *graph.output):
         if value.name in inferred and value.type.HasField("tensor_type"):
             value.type.tensor_type.ClearField("shape")
-
-
-def _stand_in_for_packed_products(graph: GraphProto) -> None:
-    """Make each MatMulNBits, which ONNX has no rule for, a MatMul on unpacked weights."""
-    unpacked = {}
-    for node in graph.node:
-        if (node.domain, node.op_type) == ("com.microsoft", "MatMulNBits") and node.input[1:]:
-            sizes = {attribute.name: attribute.i for attribute in node.attribute}
-            unpacked[node.input[1]] = [sizes.get("K", 0), sizes.get("N", 0)]
-            node.domain, node.op_type = "", "MatMul"
-            del node.input[2:]
-    for values in (graph.initializer, graph.input, graph.value_info):
-        for index in reversed(range(len(values))):
-            if values[index].name in unpacked:
-                del values[index]
-    for name, shape in unpacked.items():
-        graph.input.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
 
 
 def _fold_shape_arithmetic(model: ModelProto, path: Path) -> dict[str, Shape]:

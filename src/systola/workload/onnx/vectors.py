@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 from math import prod
+from operator import attrgetter
 
 from systola.workload.layers import WEIGHTS, Layer, Operand, VectorLayer
 from systola.workload.onnx.graph import Call, Handler
@@ -19,7 +20,14 @@ _REDUCTIONS = """
     ArgMax ArgMin CumSum ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean
     ReduceMin ReduceProd ReduceSum ReduceSumSquare
 """
-ELEMENTWISE = frozenset(_ELEMENTWISE.split())
+_ACTIVATIONS = "BiasGelu FastGelu Gelu QLinearLeakyRelu QLinearSigmoid QuickGelu"
+ACTIVATIONS = _ACTIVATIONS.split()
+QUANTISED_BINARY = ("QLinearAdd", "QLinearMul")
+"""These two lists are of ONNX Runtime's operators."""
+ELEMENTWISE = frozenset(
+    [*_ELEMENTWISE.split(), *(f"com.microsoft.{op}" for op in (*ACTIVATIONS, *QUANTISED_BINARY))]
+)
+ROTARY_OPERATIONS = 3  # two products and their sum
 POOLS = {"MaxPool": "maxpool", "AveragePool": "avgpool", "LpPool": "lppool"}
 NORMS = {
     "Softmax": "softmax",
@@ -30,6 +38,7 @@ NORMS = {
     "GroupNormalization": "layernorm",
     "MeanVarianceNormalization": "layernorm",
     "RMSNormalization": "rmsnorm",
+    "SimplifiedLayerNormalization": "rmsnorm",
     "LpNormalization": "rmsnorm",
 }
 
@@ -38,6 +47,10 @@ def merge(operands: Iterable[Operand]) -> Operand:
     """Return the activation that is made of all of `operands`."""
     sources = dict.fromkeys(source for operand in operands for source in operand.sources)
     return Operand(sources=tuple(sources))
+
+
+def kind_of(op: str) -> str:
+    return op.rpartition(".")[2].removeprefix("QLinear").lower()
 
 
 def _unary(call: Call, kind: str, operations: int, weights: int = 0) -> list[Layer]:
@@ -52,7 +65,7 @@ def _elementwise(call: Call) -> list[Layer]:
     b = merge(call.operands[tensor] for tensor in others) if others else WEIGHTS
     a_elements = prod(call.shape_of(first))
     b_elements = sum(prod(call.shape_of(tensor)) for tensor in others or set(tensors) - {first})
-    kind = "add" if call.node.op == "Sum" else call.node.op.lower()
+    kind = "add" if call.node.op == "Sum" else kind_of(call.node.op)
     sizes = (call.results * max(1, len(others)), call.results, a_elements, b_elements)
     return [VectorLayer(call.node.name, kind, *sizes, call.operands[first], b)]
 
@@ -68,6 +81,31 @@ def _scan(call: Call, kind: str, operations_per_element: int = 1) -> list[Layer]
 def _norm(call: Call, kind: str) -> list[Layer]:
     weights = call.elements(1) + call.elements(2)
     return _unary(call, kind, call.results * OPERATIONS_PER_ELEMENT[kind], weights)
+
+
+def _skip_norm(call: Call, kind: str) -> list[Layer]:
+    """The sum of the input, the skip connection and a bias, then its norm."""
+    name, size, has_bias = call.node.name, call.results, call.has(4 if kind == "layernorm" else 3)
+    sizes = (size * (1 + has_bias), size, call.elements(0), call.elements(1))
+    total = VectorLayer(f"{name}.add", "add", *sizes, call.operand(0), call.operand(1))
+    weights = sum(map(call.elements, (2, 3, 4)))
+    sizes = (size * OPERATIONS_PER_ELEMENT[kind], size, size, weights)
+    return [total, VectorLayer(name, kind, *sizes, call.first_result)]
+
+
+def _embedding_norm(call: Call) -> list[Layer]:
+    """The sum of a row each for the word, its position and any segment, then its norm."""
+    name, size = call.node.name, call.results
+    read = size * sum(map(call.has, (2, 3, 4)))
+    sizes = (read, size, read, call.elements(0) + call.elements(1))
+    rows = VectorLayer(f"{name}.rows", "embedding", *sizes, Operand(), call.operand(0))
+    weights = call.elements(5) + call.elements(6)
+    sizes = (size * OPERATIONS_PER_ELEMENT["layernorm"], size, size, weights)
+    return [rows, VectorLayer(name, "layernorm", *sizes, call.first_result)]
+
+
+def _rotary(call: Call) -> list[Layer]:
+    return _scan(call, "rotary", ROTARY_OPERATIONS)
 
 
 def _local_response_norm(call: Call) -> list[Layer]:
@@ -96,13 +134,26 @@ def copy(call: Call) -> list[Layer]:
 
 
 VECTOR_HANDLERS = {
-    **{op: Handler(_elementwise) for op in ELEMENTWISE},
+    **{op: Handler(_elementwise, (0, 3) if "QLinear" in op else (0, 1, 2)) for op in ELEMENTWISE},
     **{op: Handler(partial(_scan, kind=op.lower()), ()) for op in _REDUCTIONS.split()},
     **{op: Handler(partial(_pool, kind=kind)) for op, kind in POOLS.items()},
     **{f"Global{op}": Handler(partial(_scan, kind=kind)) for op, kind in POOLS.items()},
     **{op: Handler(partial(_norm, kind=kind)) for op, kind in NORMS.items()},
     **{op: Handler(_resize, ()) for op in ("Resize", "Upsample")},
     **{op: Handler(_gather, (0,)) for op in ("Gather", "GatherElements", "GatherND")},
+    **{
+        f"com.microsoft.{op}": Handler(layers, parameters, side_result=attrgetter("first_result"))
+        for op, layers, parameters in (
+            ("SkipLayerNormalization", partial(_skip_norm, kind="layernorm"), (2, 3, 4)),
+            ("SkipSimplifiedLayerNormalization", partial(_skip_norm, kind="rmsnorm"), (2, 3)),
+            ("EmbedLayerNormalization", _embedding_norm, (2, 3, 4, 5, 6)),
+        )
+    },
+    **{op: Handler(_rotary, ()) for op in ("RotaryEmbedding", "com.microsoft.RotaryEmbedding")},
+    "com.microsoft.QLinearAveragePool": Handler(partial(_pool, kind="avgpool"), ()),
+    "com.microsoft.QLinearGlobalAveragePool": Handler(partial(_scan, kind="avgpool"), ()),
+    "com.microsoft.QLinearSoftmax": Handler(partial(_norm, kind="softmax"), ()),
+    "com.microsoft.QLinearConcat": Handler(copy, ()),
     "LRN": Handler(_local_response_norm),
     # The least and the greatest element, then the scaling.
     "DynamicQuantizeLinear": Handler(partial(_scan, kind="quantise", operations_per_element=3)),
