@@ -103,3 +103,12 @@ def test_decoding_reads_the_weights_and_the_cache_once(context):
 def test_values_that_lie_in_their_keys_are_fetched_once():
     latent = Attention("latent", 1, 4096, 576, 512, count=1, heads_per_kv=16, values_in_keys=True)
     assert NPU().estimate(alone(latent)).totals.dram_read_bytes == (4096 + 16) * 576
+
+
+def test_a_sliding_window_bounds_the_cache(tmp_path):
+    path = tmp_path / "mistral.json"
+    path.write_text('{"model_type": "mistral", "sliding_window": 4096}')
+    report = NPU(NPUConfig.load("kv260")).estimate(load_workload(path, decode=32768))
+    assert report.memory.kv_cache_bytes == 32 * 4096 * 8 * 128 * 2
+    assert report.memory.fits
+    assert any("2 passes" in note for note in report.notes)

@@ -93,7 +93,9 @@ def whole_cost(machine: Machine, layer: MappedLayer, costs: Sequence[Cost]) -> C
         combined(costs, [times for _, times in layer.parts]),
         ideal_cycles=layer_ideal_cycles(machine, layer.job),
         masked_macs=macs - max(shape.macs, macs * blocks // steps_of(tiling)),
-        mapping=replace(mapping, tile_m=tiling.m.size * shape.heads.per_kv, steps=blocks),
+        mapping=replace(
+            mapping, tile_m=tiling.m.size * tiling.k.size, tile_k=shape.k, steps=blocks
+        ),
     )
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from systola.model.choice import LATENCY, Choice, better, nothing_fits
 from systola.model.job import A, B, C, Job, ideal_cycles, job_of
-from systola.model.ladder import Tiling, plain_cut
+from systola.model.ladder import Tiling, plain_cut, steps_of
 from systola.model.machine import ACTIVATION, SUM, Machine, ceil_div
 from systola.model.mapper import map_product
 from systola.model.prices import Prices
@@ -31,25 +31,30 @@ class Part(NamedTuple):
 
 
 def block_ladder(machine: Machine, job: Job) -> list[Tiling]:
-    """From the whole layer down: first fewer heads, then half of the longer side."""
+    """From the whole layer down: fewer key-value heads, then half of the longer side.
+
+    A block's g is key-value heads, its k the query heads of each, its m queries and its n keys.
+    """
     shape, heads = job.shape, job.shape.heads
-    groups, queries, keys = shape.groups, heads.queries, shape.n
+    groups, sharers, queries, keys = shape.groups, heads.per_kv, heads.queries, shape.n
     fewest_keys = min(machine.rows, machine.cols)
     ladder = []
     while True:
-        g, m = plain_cut(shape.groups, groups), plain_cut(heads.queries, queries)
-        ladder.append(Tiling(g, m, plain_cut(shape.k, shape.k), plain_cut(shape.n, keys), True, 0))
-        rows = queries * heads.per_kv
-        cuts_queries = queries > 1 and rows > machine.rows
+        g, k = plain_cut(shape.groups, groups), plain_cut(heads.per_kv, sharers)
+        m, n = plain_cut(heads.queries, queries), plain_cut(shape.n, keys)
+        ladder.append(Tiling(g, m, k, n, True, 0))
+        rows = queries * sharers
         if groups > 1:
             factor = 2
             while groups % factor and factor <= LARGEST_GROUP_FACTOR:
                 factor += 1
             groups = 1 if groups % factor else groups // factor
-        elif cuts_queries and (rows >= keys or keys <= fewest_keys):
-            queries = ceil_div(queries, 2)
-        elif keys > fewest_keys:
+        elif keys > fewest_keys and (keys > rows or rows <= machine.rows):
             keys = ceil_div(keys, 2)
+        elif queries > 1:
+            queries = ceil_div(queries, 2)
+        elif sharers > 1:
+            sharers = ceil_div(sharers, 2)
         else:
             return ladder
 
@@ -81,16 +86,17 @@ def visible_blocks(heads: Heads, keys: int, query_block: int, key_block: int) ->
 
 def blocks_of(job: Job, tiling: Tiling) -> int:
     shape = job.shape
-    return tiling.g.tiles * visible_blocks(shape.heads, shape.n, tiling.m.size, tiling.n.size)
+    each = visible_blocks(shape.heads, shape.n, tiling.m.size, tiling.n.size)
+    return tiling.g.tiles * tiling.k.tiles * each
 
 
 def parts_of(machine: Machine, job: Job, tiling: Tiling) -> list[Part]:
     """Return the layers that a block size makes of the attention, and how often each runs."""
     shape, heads = job.shape, job.shape.heads
-    groups, rows, keys = tiling.g.size, tiling.m.size * heads.per_kv, tiling.n.size
+    groups, rows, keys = tiling.g.size, tiling.m.size * tiling.k.size, tiling.n.size
     queries, outputs = groups * rows * heads.key_size, groups * rows * heads.value_size
     scores = groups * rows * keys
-    blocks, query_blocks = blocks_of(job, tiling), tiling.g.tiles * tiling.m.tiles
+    blocks, query_blocks = blocks_of(job, tiling), steps_of(tiling) // tiling.n.tiles
     on_chip = A | C | job.resident & B
     by_keys = matmul_shape(groups, rows, heads.key_size, keys, shape.b_role, ACTIVATION)
     softmax = vector_shape(SOFTMAX_OPS * scores + RESCALE_OPS * outputs, scores, ACTIVATION, 0)
@@ -120,7 +126,7 @@ def layer_ideal_cycles(machine: Machine, job: Job) -> int:
 
 def block_granules(machine: Machine, job: Job, tiling: Tiling) -> int:
     """What the array reads (queries, weights) has banks apart from what it writes."""
-    heads, rows = job.shape.heads, tiling.g.size * tiling.m.size * job.shape.heads.per_kv
+    heads, rows = job.shape.heads, tiling.g.size * tiling.m.size * tiling.k.size
     scores = words(machine, rows * tiling.n.size * job.a_bits)
     queries = 0 if job.resident & A else words(machine, rows * heads.key_size * job.a_bits)
     outputs = words(machine, rows * heads.value_size * machine.bits[SUM])

@@ -10,7 +10,7 @@ from systola.errors import SystolaError, check_count, suggest
 from systola.model import roofline, textbook
 from systola.model.analytical import analytical_costs, bus_notes
 from systola.model.cost import Cost, layer_result, totals_of, with_dispatch
-from systola.model.language import footprint, language_figures
+from systola.model.language import footprint, language_figures, language_notes
 from systola.model.machine import dispatch_cycles
 from systola.model.prices import prices
 from systola.model.results import Level, Objective, Report, Totals
@@ -38,6 +38,7 @@ def estimate(config: NPUConfig, workload: Workload, level: Level, objective: Obj
         workload, notes = replace(workload, unmodelled=unmodelled), textbook.textbook_notes(config)
     else:
         notes = [roofline.NOTE] if level == "roofline" else bus_notes(config, costs)
+        notes += language_notes(config, workload)
     return report_of(config, workload, level, objective, costs, notes)
 
 

@@ -6,18 +6,51 @@ from systola.config import NPUConfig
 from systola.dtypes import BITS
 from systola.model.machine import ceil_div
 from systola.model.results import Footprint, LanguageFigures, LayerResult
-from systola.workload.layers import Workload
+from systola.workload.layers import Attention, Layer, Workload
 
 
 def footprint(config: NPUConfig, workload: Workload) -> Footprint:
     weight_bytes = ceil_div(workload.parameters * BITS[config.weight_dtype], 8)
-    kv_bytes = 0
+    kv_elements = 0
     if language := workload.language:
-        tokens = workload.batch * max(language.prefill_tokens, language.decode_positions)
-        kv_bytes = ceil_div(tokens * language.kv_elements_per_token * BITS[config.kv_dtype], 8)
+        split = language.prefill_layers
+        # Latent attention reads no cache during the prompt, but fills one.
+        filled = workload.batch * language.prefill_tokens * language.kv_elements_per_token
+        prefill = _cached_elements(workload.layers[:split]) or filled
+        kv_elements = max(prefill, _cached_elements(workload.layers[split:]))
+    kv_bytes = ceil_div(kv_elements * BITS[config.kv_dtype], 8)
     return Footprint(
         weight_bytes, kv_bytes, weight_bytes + kv_bytes <= config.dram.size_gib * 2**30
     )
+
+
+def _cached_elements(layers: Sequence[Layer]) -> int:
+    """A layer with a sliding window keeps only that many positions."""
+    return sum(
+        x.count * min(x.keys, x.window or x.keys) * (x.key_size if x.values_in_keys else x.k)
+        for x in layers
+        if isinstance(x, Attention) and x.b.role == "kv"
+    )
+
+
+def language_notes(config: NPUConfig, workload: Workload) -> list[str]:
+    notes = []
+    language = workload.language
+    if language and 0 < language.decode_positions < language.prefill_tokens:
+        notes.append(
+            f"--decode {language.decode_positions} is one new token that attends to that many "
+            f"positions, not a number of tokens; the token after this prompt is --decode "
+            f"{language.prefill_tokens + 1}."
+        )
+    for role, dtype in (("kv", config.kv_dtype), ("activation", config.activation_dtype)):
+        passes = ceil_div(BITS[dtype], BITS[config.weight_dtype])
+        if passes > 1 and any(layer.macs and layer.b.role == role for layer in workload.layers):
+            what = "the KV cache (array.kv_dtype)" if role == "kv" else "two activations"
+            notes.append(
+                f"Products with {what} take {passes} passes: {dtype} values are wider than the "
+                f"{config.weight_dtype} side of the multipliers."
+            )
+    return notes
 
 
 def language_figures(
