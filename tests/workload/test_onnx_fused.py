@@ -70,6 +70,7 @@ OTHERS = [
     ("x:2,5,8 g:8", "SimplifiedLayerNormalization(x,g)", 0, 80, "rmsnorm"),
     ("x:2,5,8 g:8", "RMSNormalization(x,g)", 0, 80, "rmsnorm"),
     ("i:2,5 w:99,8 g:8", "ms.EmbedLayerNormalization(i,,w,w,,g,g)", 0, 80, "embedding layernorm"),
+    ("i:2,5 w:99,8 g:8", "ms.QEmbedLayerNormalization(i,,w,w,,g,g)", 0, 80, "embedding layernorm"),
     ("x:2,1,5,8 c:2,5,4", "RotaryEmbedding(x,c,c)", 0, 80, "rotary"),
     ("x:2,5,8 i:2,5 c:9,4", "ms.RotaryEmbedding(x,i,c,c)", 0, 80, "rotary"),
     ("x:2,8 b:8", "ms.BiasGelu(x,b)", 0, 16, "biasgelu"),

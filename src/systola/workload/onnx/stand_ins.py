@@ -65,6 +65,7 @@ _RUNTIME_RULES = {
     "SkipLayerNormalization": Rule(_norm),
     "SkipSimplifiedLayerNormalization": Rule(_norm),
     "EmbedLayerNormalization": Rule(_embedding, 2),
+    "QEmbedLayerNormalization": Rule(_embedding, 8),
     "FusedMatMul": Rule(_product),
     "DynamicQuantizeMatMul": Rule(_product),
     "MatMulIntegerToFloat": Rule(_product, 2),

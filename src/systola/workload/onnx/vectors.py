@@ -147,6 +147,7 @@ VECTOR_HANDLERS = {
             ("SkipLayerNormalization", partial(_skip_norm, kind="layernorm"), (2, 3, 4)),
             ("SkipSimplifiedLayerNormalization", partial(_skip_norm, kind="rmsnorm"), (2, 3)),
             ("EmbedLayerNormalization", _embedding_norm, (2, 3, 4, 5, 6)),
+            ("QEmbedLayerNormalization", _embedding_norm, (2, 3, 4, 5, 6)),
         )
     },
     **{op: Handler(_rotary, ()) for op in ("RotaryEmbedding", "com.microsoft.RotaryEmbedding")},
