@@ -17,6 +17,7 @@ Record = TypeVar("Record")
 PATIENCE_S = 1.0
 """Interpreted time after which a process turns to Numba, whose start costs about as much."""
 
+INLINED_CODE_BYTES = 700
 KERNEL_PACKAGES = ("model", "sim")
 
 _registered: set[Callable[..., Any]] = set()
@@ -51,7 +52,7 @@ class Kernel(Generic[P, R]):
 
         function = self.interpreted
         options: dict[str, Any] = {"error_model": "numpy", "_nrt": self._allocates}
-        _register(function, {**options, "forceinline": not self._allocates})
+        _register(function, options)
 
         def entry(*arguments: Any) -> Any:
             return function(*arguments)  # type: ignore[call-arg]
@@ -68,7 +69,9 @@ def _register(function: Callable[..., Any], options: dict[str, Any]) -> None:
     if function in _registered:
         return
     _registered.add(function)
-    register_jitable(**options)(function)
+    # Passing named tuples of dozens of fields costs more than a short function does.
+    is_short = len(function.__code__.co_code) < INLINED_CODE_BYTES
+    register_jitable(**options, forceinline=is_short or not options["_nrt"])(function)
     codes = [function.__code__]
     for code in codes:
         codes.extend(inner for inner in code.co_consts if hasattr(inner, "co_names"))

@@ -22,7 +22,10 @@ WORKLOAD_HELP = (
 )
 
 NpuOption = Annotated[
-    str, typer.Option("--npu", metavar="NAME_OR_FILE", help="A preset, a TOML file or a SCALE-Sim .cfg.")
+    str,
+    typer.Option(
+        "--npu", metavar="NAME_OR_FILE", help="A preset, a TOML file or a SCALE-Sim .cfg."
+    ),
 ]
 SetOption = Annotated[
     list[str] | None,

@@ -6,17 +6,11 @@ from functools import cache
 
 from systola.config import NPUConfig
 from systola.errors import SystolaError
-from systola.model.attention import (
-    block_granules,
-    blocks_of,
-    layer_ideal_cycles,
-    map_plain,
-    parts_of,
-)
-from systola.model.bottleneck import product_bound, streaming_cycles, vector_bound
+from systola.model.attention import block_parts, blocks_of, layer_ideal_cycles, masked_macs
+from systola.model.bottleneck import product_bound, vector_bound
 from systola.model.choice import LATENCY, OBJECTIVES, Choice
 from systola.model.cost import Cost, combined, priced
-from systola.model.energy import product_events, single_pass_events
+from systola.model.counts import plain_counts
 from systola.model.job import A, B, C, Job, ideal_cycles, job_of
 from systola.model.ladder import steps_of, tiles_of
 from systola.model.machine import Machine, machine_of
@@ -24,8 +18,6 @@ from systola.model.network import Network, network_of
 from systola.model.prices import Prices, prices
 from systola.model.residency import map_layer, plan_network, resident_operands
 from systola.model.results import Buffering, Mapping, Objective, VectorMapping
-from systola.model.traffic import dram_bytes, edge_counts
-from systola.model.vector import vector_dram_bytes
 from systola.workload.layers import Workload
 
 _BOUNDLESS = 2**62
@@ -56,12 +48,8 @@ def map_workload(config: NPUConfig, workload: Workload, objective: Objective) ->
         job = job_of(machine, network.shapes[shape], resident)
         if not job.shape.heads.queries:
             return MappedLayer(job, choice)
-        room = choice.granules - block_granules(machine, job, choice.tiling)
-        parts = tuple(
-            (MappedLayer(part, map_plain(machine, price, part, plan.objective, room)), times)
-            for part, times in parts_of(machine, job, choice.tiling)
-        )
-        return MappedLayer(job, choice, parts)
+        parts = block_parts(machine, price, job, choice, plan.objective)
+        return MappedLayer(job, choice, tuple((MappedLayer(j, c), times) for j, c, times in parts))
 
     return [
         mapped(node.shape, resident_operands(network, node, plan.threshold), choice)
@@ -86,13 +74,13 @@ def whole_cost(machine: Machine, layer: MappedLayer, costs: Sequence[Cost]) -> C
     if not layer.parts:
         return costs[0]
     shape, tiling = layer.job.shape, layer.choice.tiling
-    macs, blocks = shape.groups * shape.m * shape.k * shape.n, blocks_of(layer.job, tiling)
+    blocks = blocks_of(layer.job, tiling)
     mapping = _mapping(machine, layer)
     assert isinstance(mapping, Mapping)
     return replace(
         combined(costs, [times for _, times in layer.parts]),
         ideal_cycles=layer_ideal_cycles(machine, layer.job),
-        masked_macs=macs - max(shape.macs, macs * blocks // steps_of(tiling)),
+        masked_macs=masked_macs(layer.job, tiling),
         mapping=replace(
             mapping, tile_m=tiling.m.size * tiling.k.size, tile_k=shape.k, steps=blocks
         ),
@@ -112,17 +100,10 @@ def bus_notes(config: NPUConfig, costs: Sequence[Cost]) -> list[str]:
 
 def layer_cost(machine: Machine, price: Prices, layer: MappedLayer) -> Cost:
     job, tiling, cycles = layer.job, layer.choice.tiling, layer.choice.cycles
-    slots = 0
+    read, written, streaming, events = plain_counts(machine, job, tiling)
     if job.shape.m:
-        read, written = dram_bytes(machine, job, tiling)
-        events = product_events(machine, job, edge_counts(machine, job, tiling), read + written)
         bound = product_bound(machine, job, tiling, read + written)
-        slots = (
-            streaming_cycles(machine, job, tiling) * machine.rows * machine.cols * machine.arrays
-        )
     else:
-        read, written = vector_dram_bytes(job, steps_of(tiling))
-        events = single_pass_events(job, read + written)
         bound = vector_bound(machine, job, steps_of(tiling), read + written)
     return Cost(
         cycles=cycles,
@@ -130,7 +111,7 @@ def layer_cost(machine: Machine, price: Prices, layer: MappedLayer) -> Cost:
         energy=priced(price, events, cycles),
         dram_read_bytes=read,
         dram_write_bytes=written,
-        mac_slots=slots,
+        mac_slots=streaming * machine.rows * machine.cols * machine.arrays,
         bound=bound,
         mapping=_mapping(machine, layer),
     )

@@ -119,9 +119,10 @@ def layer_ideal_cycles(machine: Machine, job: Job) -> int:
     shape = job.shape
     if not shape.heads.queries:
         return ideal_cycles(machine, job)
-    parts = parts_of(machine, job, block_ladder(machine, job)[0])
-    whole = sum(ideal_cycles(machine, part.job) for part in parts)
-    return whole * shape.macs // (shape.groups * shape.m * shape.k * shape.n)
+    whole = 0
+    for part in parts_of(machine, job, block_ladder(machine, job)[0]):
+        whole += ideal_cycles(machine, part.job)
+    return int(whole * (float(shape.macs) / (shape.groups * shape.m * shape.k * shape.n)))
 
 
 def block_granules(machine: Machine, job: Job, tiling: Tiling) -> int:
@@ -157,6 +158,24 @@ def block_choice(
         energy_pj += part.times * choice.energy_pj
         buffers = max(buffers, choice.granules)
     return Choice(cycles, energy_pj, reserved + buffers, tiling)
+
+
+def block_parts(
+    machine: Machine, prices: Prices, job: Job, choice: Choice, objective: int
+) -> list[tuple[Job, Choice, int]]:
+    """Return the plain layers behind a choice, each with its mapping and how often it runs."""
+    room = choice.granules - block_granules(machine, job, choice.tiling)
+    return [
+        (part.job, map_plain(machine, prices, part.job, objective, room), part.times)
+        for part in parts_of(machine, job, choice.tiling)
+    ]
+
+
+def masked_macs(job: Job, tiling: Tiling) -> int:
+    """Return the MACs of the blocks that are skipped."""
+    shape = job.shape
+    macs, steps = shape.groups * shape.m * shape.k * shape.n, steps_of(tiling)
+    return min(macs - shape.macs, macs // steps * (steps - blocks_of(job, tiling)))
 
 
 def _least_cycles(machine: Machine, job: Job, tiling: Tiling) -> int:

@@ -1,11 +1,10 @@
 """What bounds a layer: the busiest engine, and the largest part of that engine's time."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import product
 
+from systola.model.counts import step_kinds
 from systola.model.job import C, Job, array_work, fold_cycles
-from systola.model.ladder import Tiling, kinds, steps_of, tiles_of
+from systola.model.ladder import Tiling, steps_of, tiles_of
 from systola.model.machine import OS, Machine
 from systola.model.results import Bound
 from systola.model.step import compute_cycles, drain_cycles
@@ -16,28 +15,12 @@ from systola.model.vector import lane_and_port_cycles, vector_step
 Parts = Counter[Bound]
 
 
-def _step_kinds(tiling: Tiling) -> Iterator[tuple[tuple[int, int, int, int], int]]:
-    """Yield each kind of step as its groups, m, k and n, with how many there are."""
-    for g, m, k, n in product(*map(kinds, (tiling.g, tiling.m, tiling.k, tiling.n))):
-        if times := g[2] * m[2] * k[2] * n[2]:
-            yield (g[0], m[0], k[0], n[0]), times
-
-
-def streaming_cycles(machine: Machine, job: Job, tiling: Tiling) -> int:
-    """Return the cycles in which a vector enters the array. Each is a MAC slot for every PE."""
-    cycles = 0
-    for tile, times in _step_kinds(tiling):
-        folds, stream = array_work(machine, job, *tile)
-        cycles += times * folds * stream
-    return cycles
-
-
 def product_bound(machine: Machine, job: Job, tiling: Tiling, dram_bytes: int) -> Bound:
     array = _array_parts(machine, job, tiling)
     output_tiles = steps_of(tiling) // tiling.k.tiles
     drain_total = sum(
         times * drain_cycles(machine, job, groups, m, n)
-        for (groups, m, _, n), times in _step_kinds(tiling)
+        for groups, m, _, n, times in step_kinds(tiling)
     )
     lanes_keep_up = machine.lanes * job.c_bits > 8 * machine.word_bytes
     port_binds = lanes_keep_up and machine.cols * job.c_bits > 8 * machine.word_bytes
@@ -62,7 +45,8 @@ def vector_bound(machine: Machine, job: Job, steps: int, dram_bytes: int) -> Bou
 def _array_parts(machine: Machine, job: Job, tiling: Tiling) -> Parts:
     many_banks = machine._replace(one_bank=False)
     parts = Parts()
-    for tile, times in _step_kinds(tiling):
+    for groups, m, k, n, times in step_kinds(tiling):
+        tile = groups, m, k, n
         folds, stream = array_work(machine, job, *tile)
         unshared = compute_cycles(many_banks, job, *tile)
         skew = (machine.rows + machine.cols - 2) * (1 if machine.overlap else folds)

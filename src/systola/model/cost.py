@@ -1,9 +1,11 @@
 """A level's answer for one layer, and the report that such answers add up to."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import reduce
 from math import fsum
+from operator import add
 from typing import Any
 
 from systola.config import NPUConfig
@@ -66,9 +68,10 @@ def combined(costs: Sequence[Cost], times: Sequence[int]) -> Cost:
     def total(field: str) -> int:
         return sum(count * (getattr(cost, field) or 0) for cost, count in runs)
 
-    def totals(record: str, parts: list[str], add: Callable[[Any], Any]) -> list[Any]:
+    def totals(record: str, parts: list[str]) -> list[Any]:
+        # Not `sum`, which rounds floats otherwise than a compiled sweep does.
         records = [(getattr(cost, record), count) for cost, count in runs]
-        return [add(count * getattr(entry, part) for entry, count in records) for part in parts]
+        return [reduce(add, [n * getattr(entry, part) for entry, n in records]) for part in parts]
 
     by_bound: Counter[Bound] = Counter()
     for cost, count in runs:
@@ -76,7 +79,7 @@ def combined(costs: Sequence[Cost], times: Sequence[int]) -> Cost:
     return Cost(
         cycles=total("cycles"),
         ideal_cycles=total("ideal_cycles"),
-        energy=Energy(*totals("energy", _ENERGY_PARTS, fsum)),
+        energy=Energy(*totals("energy", _ENERGY_PARTS)),
         dram_read_bytes=total("dram_read_bytes"),
         dram_write_bytes=total("dram_write_bytes"),
         mac_slots=total("mac_slots"),
@@ -84,7 +87,7 @@ def combined(costs: Sequence[Cost], times: Sequence[int]) -> Cost:
         mapping=costs[0].mapping,
         masked_macs=total("masked_macs"),
         dispatch_cycles=total("dispatch_cycles"),
-        stalls=costs[0].stalls and Stalls(*totals("stalls", _STALL_PARTS, sum)),
+        stalls=costs[0].stalls and Stalls(*totals("stalls", _STALL_PARTS)),
         analytical_cycles=costs[0].analytical_cycles and total("analytical_cycles"),
     )
 
@@ -102,24 +105,22 @@ def layer_result(config: NPUConfig, layer: Layer, cost: Cost) -> LayerResult:
         count=count,
         bound=cost.bound,
         mapping=cost.mapping,
-        **_figures(config, layer.macs, cost),
+        **figures_of(config, layer.macs, cost),
     )
 
 
 def totals_of(config: NPUConfig, workload: Workload, costs: Sequence[Cost]) -> Totals:
-    # Alike layers share one record, and a large model has only a few dozen.
-    distinct = {id(cost): cost for cost in costs}
-    whole = combined(list(distinct.values()), list(Counter(map(id, costs)).values()))
+    whole = combined(costs, [1] * len(costs))
     for field in ("cycles", "ideal_cycles", "dram_read_bytes", "dram_write_bytes"):
         where = f"{workload.name} on {config.name}"
         check_count(getattr(whole, field), where, field.replace("_", " "))
     silicon = area(config)
     return Totals(
-        area_mm2=silicon.total_mm2, area=silicon, **_figures(config, workload.macs, whole)
+        area_mm2=silicon.total_mm2, area=silicon, **figures_of(config, workload.macs, whole)
     )
 
 
-def _figures(config: NPUConfig, macs: int, cost: Cost) -> dict[str, Any]:
+def figures_of(config: NPUConfig, macs: int, cost: Cost) -> dict[str, Any]:
     executed = macs - cost.masked_macs
     return {
         "macs": macs,

@@ -53,19 +53,22 @@ def language_notes(config: NPUConfig, workload: Workload) -> list[str]:
     return notes
 
 
+def tokens_per_s(config: NPUConfig, workload: Workload, decode_cycles: int) -> float:
+    return workload.batch * config.clock_ghz * 1e9 / decode_cycles
+
+
 def language_figures(
     config: NPUConfig, workload: Workload, layers: Sequence[LayerResult]
 ) -> LanguageFigures | None:
     if not (language := workload.language):
         return None
     prefill, decode = layers[: language.prefill_layers], layers[language.prefill_layers :]
-    decode_s = sum(layer.latency_s for layer in decode)
-    if prefill:  # The host starts each new token as it started the prompt.
-        decode_s += prefill[0].dispatch_cycles / (config.clock_ghz * 1e9)
+    # The host starts each new token as it started the prompt.
+    decode_cycles = sum(layer.cycles for layer in decode) + sum(x.dispatch_cycles for x in prefill)
     return LanguageFigures(
         language.prefill_tokens,
         language.decode_positions,
         sum(layer.latency_s for layer in prefill) if prefill else None,
-        workload.batch / decode_s if decode else None,
+        tokens_per_s(config, workload, decode_cycles) if decode else None,
         sum(layer.energy_pj for layer in decode) / workload.batch if decode else None,
     )

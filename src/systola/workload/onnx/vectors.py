@@ -27,7 +27,6 @@ QUANTISED_BINARY = ("QLinearAdd", "QLinearMul")
 ELEMENTWISE = frozenset(
     [*_ELEMENTWISE.split(), *(f"com.microsoft.{op}" for op in (*ACTIVATIONS, *QUANTISED_BINARY))]
 )
-ROTARY_OPERATIONS = 3  # two products and their sum
 POOLS = {"MaxPool": "maxpool", "AveragePool": "avgpool", "LpPool": "lppool"}
 NORMS = {
     "Softmax": "softmax",
@@ -105,7 +104,7 @@ def _embedding_norm(call: Call) -> list[Layer]:
 
 
 def _rotary(call: Call) -> list[Layer]:
-    return _scan(call, "rotary", ROTARY_OPERATIONS)
+    return _scan(call, "rotary", OPERATIONS_PER_ELEMENT["rotary"])
 
 
 def _local_response_norm(call: Call) -> list[Layer]:

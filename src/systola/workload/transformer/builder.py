@@ -7,9 +7,6 @@ from systola.workload.layers import WEIGHTS, Layer, Operand, Product, VectorLaye
 from systola.workload.transformer.shape import Shape
 from systola.workload.vector import OPERATIONS_PER_ELEMENT
 
-ROTARY_OPERATIONS = 3
-"""For each element: times a cosine, its partner times a sine, and their sum."""
-
 
 class Tensor(NamedTuple):
     operand: Operand
@@ -94,4 +91,4 @@ class Builder:
         return self.vector(name, kind, x, OPERATIONS_PER_ELEMENT[kind], weights)
 
     def rotate(self, name: str, x: Tensor, *, caches: bool = False) -> Tensor:
-        return self.vector(name, "rotary", x, ROTARY_OPERATIONS, caches=caches)
+        return self.vector(name, "rotary", x, OPERATIONS_PER_ELEMENT["rotary"], caches=caches)

@@ -1,0 +1,1 @@
+"""Many designs: sweeps, searches and their Pareto fronts."""

@@ -1,0 +1,203 @@
+"""The figures of many designs, through the same search as one `run`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from systola.config import NPUConfig
+from systola.errors import SystolaError, check_count
+from systola.kernels import Kernel
+from systola.model import totals
+from systola.model.area import Area, area
+from systola.model.choice import OBJECTIVES
+from systola.model.cost import Cost, figures_of
+from systola.model.estimate import check_request, estimate
+from systola.model.language import footprint, tokens_per_s
+from systola.model.machine import Machine, dispatch_cycles, machine_of
+from systola.model.network import Network, Tensor, network_of
+from systola.model.prices import prices
+from systola.model.results import Energy, Level, Objective
+from systola.workload import with_batch
+from systola.workload.layers import Workload
+from systola.workload.sizes import check_size
+
+Point = Mapping[str, object]
+"""One design: changes to the study's keys, and perhaps `batch`, which multiplies the workloads'."""
+
+BATCH = "batch"
+LEVELS = ("roofline", "textbook", "analytical")
+INTERPRETED_DESIGNS = 256
+"""Up to here the interpreter is done before a first compile would be."""
+NOTHING_FITS = "no tile of some layer fits the SRAM and the accumulator memory"
+
+_COUNTS = ("macs", "executed_macs", "cycles", "ideal_cycles", "dispatch_cycles")
+_BYTES = ("dram_read_bytes", "dram_write_bytes")
+_ENERGY = {f"energy.{field.name}": field.name for field in fields(Energy)}
+_AREA = {f"area.{field.name}": field.name for field in fields(Area)}
+_SUMMED = (*_COUNTS, *_BYTES, "latency_s", "energy_pj", *_ENERGY)
+
+COLUMNS: dict[str, type] = {
+    "latency_s": float,
+    "energy_pj": float,
+    "area_mm2": float,
+    "power_w": float,
+    "inputs_per_s": float,
+    "energy_per_input_pj": float,
+    "tokens_per_s": float,
+    **dict.fromkeys((*_COUNTS, *_BYTES), int),
+    "pe_utilization": float,
+    "peak_fraction": float,
+    **dict.fromkeys((*_ENERGY, *_AREA), float),
+    "fits_dram": bool,
+    "error": str,
+}
+"""A design that cannot work has its reason in `error`, and nothing else."""
+
+_SUMS = Kernel(totals.network_sums, allocates=True)
+
+
+@dataclass(frozen=True)
+class Study:
+    """What all the designs of a sweep share. Each workload counts as run `weight` times."""
+
+    workloads: tuple[Workload, ...]
+    weights: tuple[float, ...]
+    config: NPUConfig
+    level: Level = "analytical"
+    objective: Objective = "latency"
+
+    def __post_init__(self) -> None:
+        for workload in self.workloads:
+            check_request(workload, self.level, self.objective)
+        if self.level not in LEVELS:
+            raise SystolaError(
+                f"a sweep cannot use the {self.level} level; analytical gives the same cycles"
+            )
+
+
+def pays_to_compile(study: Study, designs: int) -> bool:
+    return study.level == "analytical" and designs > INTERPRETED_DESIGNS
+
+
+def warm_up(study: Study) -> None:
+    """Compile the kernel, or load it, so that other processes find it in the cache."""
+    evaluate(Study(study.workloads[:1], (1,), NPUConfig.load()), [{}], compiled=True)
+
+
+def evaluate(study: Study, points: Sequence[Point], *, compiled: bool) -> pl.DataFrame:
+    """Return a row of COLUMNS for each point. Compiled or not, the figures are the same."""
+
+    @cache
+    def models(batch: int) -> list[Callable[[NPUConfig], dict[str, Any]]]:
+        return [_model(study, with_batch(each, batch), compiled) for each in study.workloads]
+
+    rows = []
+    for point in points:
+        changes = dict(point)
+        try:
+            batch = check_size(changes.pop(BATCH, 1), "the batch")
+            design = study.config.replace(changes)
+            rows.append(_row(study, design, batch, [model(design) for model in models(batch)]))
+        except SystolaError as error:
+            rows.append({"error": str(error)})
+    return pl.DataFrame({name: [row.get(name) for row in rows] for name in COLUMNS}, COLUMNS)
+
+
+def _row(study: Study, design: NPUConfig, batch: int, runs: list[dict[str, Any]]) -> dict[str, Any]:
+    row = runs[0] if study.weights == (1,) else _weighted(study.weights, runs, design.pes)
+    inputs = batch * sum(w * x.batch for w, x in zip(study.weights, study.workloads, strict=True))
+    silicon, runs_per_s = area(design), 1 / row["latency_s"] if row["latency_s"] else 0.0
+    row.update({column: getattr(silicon, part) for column, part in _AREA.items()})
+    row["area_mm2"] = silicon.total_mm2
+    row["power_w"] = row["energy_pj"] * 1e-12 * runs_per_s
+    row["inputs_per_s"] = inputs * runs_per_s
+    row["energy_per_input_pj"] = row["energy_pj"] / inputs
+    return row
+
+
+def _weighted(weights: Sequence[float], runs: list[dict[str, Any]], pes: int) -> dict[str, Any]:
+    pairs = list(zip(weights, runs, strict=True))
+    row: dict[str, Any] = {name: sum(w * run[name] for w, run in pairs) for name in _SUMMED}
+    slots = sum(w * run["executed_macs"] / run["pe_utilization"] for w, run in pairs if run["macs"])
+    row["pe_utilization"] = row["executed_macs"] / slots if slots else 0.0
+    row["peak_fraction"] = row["executed_macs"] / (row["cycles"] * pes) if slots else 0.0
+    for name in (*_COUNTS, *_BYTES):
+        row[name] = round(row[name])
+        check_count(row[name], "the weighted workloads", name.replace("_", " "))
+    row["tokens_per_s"] = min(filter(None, (run["tokens_per_s"] for run in runs)), default=None)
+    row["fits_dram"] = all(run["fits_dram"] for run in runs)
+    return row
+
+
+def _model(
+    study: Study, workload: Workload, compiled: bool
+) -> Callable[[NPUConfig], dict[str, Any]]:
+    """Return the function that gives a design's figures on one workload."""
+    network, macs, language = network_of(workload), workload.macs, workload.language
+    split = language.prefill_layers if language else len(workload.layers)
+    work = macs + sum(network.shapes[node.shape].vector_ops for node in network.nodes)
+    typed = _typed(network) if compiled and study.level == "analytical" else None
+    memories: dict[tuple[Any, ...], bool] = {}
+
+    def figures(design: NPUConfig) -> dict[str, Any]:
+        if study.level == "analytical":
+            row = searched(design)
+        else:
+            report = estimate(design, workload, study.level, study.objective)
+            row = {
+                field.name: getattr(report.totals, field.name) for field in fields(report.totals)
+            }
+            row["tokens_per_s"] = report.language and report.language.tokens_per_s
+        row.update({column: getattr(row["energy"], part) for column, part in _ENERGY.items()})
+        memory = design.weight_dtype, design.kv_dtype, design.dram.size_gib
+        if memory not in memories:
+            memories[memory] = footprint(design, workload).fits
+        row["fits_dram"] = memories[memory]
+        return row
+
+    def searched(design: NPUConfig) -> dict[str, Any]:
+        machine, dispatch = machine_of(design), dispatch_cycles(design)
+        run, layers = _SUMS.interpreted, network
+        if typed and _stays_in_64_bits(machine, work):
+            run, layers = _SUMS.compiled(), typed
+        (counts, energy), late_cycles = run(
+            machine, prices(design), layers, OBJECTIVES[study.objective], dispatch, split
+        )
+        if not counts[totals.CYCLES]:
+            raise SystolaError(NOTHING_FITS)
+        check_count(max(counts), workload.name, "cycles or bytes")
+        cost = Cost(
+            cycles=counts[totals.CYCLES],
+            ideal_cycles=counts[totals.IDEAL_CYCLES],
+            energy=Energy(*energy),
+            dram_read_bytes=counts[totals.READ_BYTES],
+            dram_write_bytes=counts[totals.WRITE_BYTES],
+            mac_slots=counts[totals.STREAMING_CYCLES] * design.pes,
+            bound="compute",
+            masked_macs=counts[totals.MASKED_MACS],
+            dispatch_cycles=dispatch,
+        )
+        rate = tokens_per_s(design, workload, late_cycles + dispatch) if late_cycles else None
+        return figures_of(design, macs, cost) | {"tokens_per_s": rate}
+
+    return figures
+
+
+def _typed(network: Network) -> Network:
+    from numba import typeof
+    from numba.typed import List
+
+    def typed(items: list[Any], example: Any) -> Any:
+        return List(items) if items else List.empty_list(typeof(example))  # type: ignore[no-untyped-call]
+
+    return Network(*(typed(items, Tensor(0, 0, 0)) for items in network))
+
+
+def _stays_in_64_bits(machine: Machine, work: int) -> bool:
+    """Even if every MAC were a step of its own, with all its transfers, in every pass."""
+    transfer = machine.dram_latency_cycles + 8 * machine.dram_cycles // machine.dram_words
+    step = 4 * transfer + 64 * (2 * machine.rows + machine.cols + machine.sram_latency_cycles)
+    return work * step // min(machine.rows, machine.cols) < 2**62
