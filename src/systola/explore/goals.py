@@ -1,0 +1,178 @@
+"""What a sweep is after: the objectives of its front, and the limits that a design must keep."""
+
+import math
+import operator
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from systola.errors import SystolaError, suggest
+from systola.workload.layers import Workload
+
+UNITS: dict[str, dict[str, int]] = {
+    "s": {"s": 0, "ms": -3, "us": -6, "ns": -9},
+    "pJ": {"J": 12, "mJ": 9, "uJ": 6, "nJ": 3, "pJ": 0},
+    "mm²": {"mm2": 0, "cm2": 2, "um2": -6},
+    "W": {"W": 0, "kW": 3, "mW": -3, "uW": -6},
+    "inputs/s": {"inputs/s": 0, "/s": 0, "fps": 0},
+    "tokens/s": {"tokens/s": 0, "/s": 0, "tok/s": 0},
+}
+"""For a column's unit, the units that may be typed, as powers of ten of it."""
+NEVER_BARE = ("s", "pJ")
+"""People state time and energy at several scales, so a bare number could be any of them."""
+RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+MAX_CONSTRAINT_CHARS = 200
+_CONSTRAINT = re.compile(
+    r"([\w -]+)([<>]=?) *((?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?) *([^\d.,].*)?"
+)
+_SPELLINGS = str.maketrans({"≤": "<=", "≥": ">=", "µ": "u", "μ": "u", "²": "2", "^": ""})
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    name: str
+    column: str
+    unit: str
+    maximise: bool = False
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("latency", "latency_s", "s"),
+        Metric("energy", "energy_pj", "pJ"),
+        Metric("area", "area_mm2", "mm²"),
+        Metric("power", "power_w", "W"),
+        Metric("throughput", "inputs_per_s", "inputs/s", maximise=True),
+        Metric("energy_per_input", "energy_per_input_pj", "pJ"),
+        Metric("tokens", "tokens_per_s", "tokens/s", maximise=True),
+    )
+}
+DEFAULT_OBJECTIVES = "latency,energy,area"
+
+
+@dataclass(frozen=True, slots=True)
+class Constraint:
+    metric: Metric
+    relation: str
+    limit: float
+    """In the unit of the metric's column."""
+
+    def holds(self, value: Any) -> Any:
+        """Compare a number, an array or a polars expression with the limit."""
+        return RELATIONS[self.relation](value, self.limit)
+
+    def __str__(self) -> str:
+        return f"{self.metric.column}{self.relation}{self.limit!r}"
+
+
+@dataclass(frozen=True, slots=True)
+class Goals:
+    objectives: tuple[Metric, ...]
+    constraints: tuple[Constraint, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        objectives: str | Sequence[str] = DEFAULT_OBJECTIVES,
+        constraints: str | Sequence[str] | Mapping[str, object] | None = None,
+    ) -> "Goals":
+        """In a mapping, a bare limit is the worst value allowed: {"area": 5, "tokens": 20}."""
+        if isinstance(constraints, Mapping):
+            constraints = [_spelt_out(name, limit) for name, limit in constraints.items()]
+        limits = tuple(map(_constraint, _texts(constraints or (), "constraints")))
+        return cls(metrics_of(objectives), limits)
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        """The objectives, then whatever else is limited."""
+        return tuple(dict.fromkeys([*self.objectives, *(c.metric for c in self.constraints)]))
+
+    def as_dict(self) -> dict[str, list[str]]:
+        """Return the arguments from which `of` makes these goals again."""
+        return {
+            "objectives": [metric.name for metric in self.objectives],
+            "constraints": [str(constraint) for constraint in self.constraints],
+        }
+
+    def check(self, workloads: Iterable[Workload]) -> None:
+        """Refuse, before any design is evaluated, a goal that these workloads have no figure of."""
+        decodes = any(w.language and w.language.prefill_layers < len(w.layers) for w in workloads)
+        if METRICS["tokens"] in self.metrics and not decodes:
+            raise SystolaError(
+                "tokens: this workload decodes no tokens; sweep a language model that decodes, "
+                "or use throughput (inputs a second)"
+            )
+
+
+def metric_of(word: str, where: str) -> Metric:
+    """Find a metric by its name or by its column's."""
+    name = re.sub("[- ]+", "_", word.strip().lower())
+    for metric in METRICS.values():
+        if name in (metric.name, metric.column):
+            return metric
+    raise SystolaError(f"{where}: {word.strip()!r} is not known; {suggest(name, METRICS)}")
+
+
+def metrics_of(objectives: str | Sequence[str]) -> tuple[Metric, ...]:
+    words = re.findall(r"[^,;\s]+", ",".join(_texts(objectives, "objectives")))
+    metrics = tuple(metric_of(word, "objectives") for word in words)
+    if len(metrics) not in (2, 3) or len(set(metrics)) < len(metrics):
+        raise SystolaError(
+            f"objectives: a front needs two or three different ones, not {','.join(words)!r}; "
+            f"choose from {', '.join(METRICS)}"
+        )
+    return metrics
+
+
+def _texts(given: object, where: str) -> list[str]:
+    texts = [given] if isinstance(given, str) else given
+    if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
+        raise SystolaError(f"{where}: expected text or a list of texts, not {given!r}")
+    # A comma before a digit may be a decimal mark, which must be refused, not split.
+    return [part.strip() for text in texts for part in re.split(r"[,;] *(?=[a-zA-Z])", text)]
+
+
+def _spelt_out(name: str, limit: object) -> str:
+    text = str(limit).strip().translate(_SPELLINGS)
+    if text.startswith(tuple(RELATIONS)):
+        return f"{name}{text}"
+    return f"{name}{'>=' if metric_of(str(name), 'constraints').maximise else '<='}{text}"
+
+
+def _constraint(text: str) -> Constraint:
+    where = f"constraint {text[:MAX_CONSTRAINT_CHARS]!r}"
+    match = len(text) <= MAX_CONSTRAINT_CHARS and _CONSTRAINT.fullmatch(text.translate(_SPELLINGS))
+    if not match:
+        raise SystolaError(
+            f"{where}: write a name, <= or >=, and a positive number, "
+            "as in area<=2.5, latency<=10ms or tokens>=20"
+        )
+    name, relation, number, unit = match.groups("")
+    metric = metric_of(name, where)
+    if not unit and metric.unit in NEVER_BARE and name.strip().lower() != metric.column:
+        raise SystolaError(
+            f"{where}: {number} needs a unit, one of {', '.join(UNITS[metric.unit])}"
+        )
+    limit = float(Decimal(number).scaleb(_power_of_ten(unit, metric, where) if unit else 0))
+    if not 0 < limit < math.inf:
+        raise SystolaError(f"{where}: the limit must be above 0 and finite")
+    return Constraint(metric, relation, limit)
+
+
+def _power_of_ten(unit: str, metric: Metric, where: str) -> int:
+    powers = {name.lower(): power for name, power in UNITS[metric.unit].items()}
+    # Letter case is free, but for the one place where it turns milli into mega.
+    if unit.lower() not in powers or unit in ("MJ", "MW"):
+        raise SystolaError(
+            f"{where}: {metric.name} is not given in {unit!r}; "
+            f"use one of {', '.join(UNITS[metric.unit])}"
+        )
+    return powers[unit.lower()]
