@@ -5,7 +5,8 @@ from functools import partial
 
 from systola.workload.layers import Attention, Layer, Operand, Product, VectorLayer
 from systola.workload.onnx.graph import Call, Handler, Shape
-from systola.workload.onnx.vectors import ROTARY_OPERATIONS, merge
+from systola.workload.onnx.vectors import merge
+from systola.workload.vector import OPERATIONS_PER_ELEMENT
 
 CACHE_NOTE = "attention is costed over the whole length of its past keys, as if the cache were full"
 
@@ -99,7 +100,7 @@ def _attend(
     layers: list[Layer] = []
     if call.integer("do_rotary"):
         size = sizes.batch * sizes.queries * (sizes.heads + sizes.kv_heads) * sizes.key_size
-        counts = (size * ROTARY_OPERATIONS, size, size)
+        counts = (size * OPERATIONS_PER_ELEMENT["rotary"], size, size)
         layers.append(VectorLayer(f"{name}.rotary", "rotary", *counts, a=merge(new[:2])))
         queries = Operand(sources=(call.index,))
         keys = [queries, keys[-1]]
