@@ -47,6 +47,18 @@ class Kernel(Generic[P, R]):
             self._variants[variant] = self._compile(variant)
         return self._variants[variant]
 
+    def compiled_for(self, *arguments: P.args, **_: P.kwargs) -> Callable[P, R]:
+        """Return the compiled function for arguments of exactly these types, which it trusts.
+
+        Finding the types of large named tuples can take Numba longer than the call itself.
+        """
+        from numba import typeof
+
+        specialised: Callable[P, R] = cast("Any", self.compiled()).compile(
+            tuple(map(typeof, arguments))
+        )
+        return specialised
+
     def _compile(self, variant: str) -> Callable[P, R]:
         import numba
 

@@ -18,7 +18,7 @@ from systola.model.estimate import check_request, estimate
 from systola.model.language import footprint, tokens_per_s
 from systola.model.machine import Machine, dispatch_cycles, machine_of
 from systola.model.network import Network, Tensor, network_of
-from systola.model.prices import prices
+from systola.model.prices import Prices, prices
 from systola.model.results import Energy, Level, Objective
 from systola.workload import with_batch
 from systola.workload.layers import Workload
@@ -139,7 +139,10 @@ def _model(
     network, macs, language = network_of(workload), workload.macs, workload.language
     split = language.prefill_layers if language else len(workload.layers)
     work = macs + sum(network.shapes[node.shape].vector_ops for node in network.nodes)
-    typed = _typed(network) if compiled and study.level == "analytical" else None
+    search = _search(network, OBJECTIVES[study.objective], split, compiled=False)
+    quick_search = search
+    if compiled and study.level == "analytical":
+        quick_search = _search(network, OBJECTIVES[study.objective], split, compiled=True)
     memories: dict[tuple[Any, ...], bool] = {}
 
     def figures(design: NPUConfig) -> dict[str, Any]:
@@ -160,12 +163,8 @@ def _model(
 
     def searched(design: NPUConfig) -> dict[str, Any]:
         machine, dispatch = machine_of(design), dispatch_cycles(design)
-        run, layers = _SUMS.interpreted, network
-        if typed and _stays_in_64_bits(machine, work):
-            run, layers = _SUMS.compiled(), typed
-        (counts, energy), late_cycles = run(
-            machine, prices(design), layers, OBJECTIVES[study.objective], dispatch, split
-        )
+        run = quick_search if _stays_in_64_bits(machine, work) else search
+        (counts, energy), late_cycles = run(machine, prices(design), dispatch)
         if not counts[totals.CYCLES]:
             raise SystolaError(NOTHING_FITS)
         check_count(max(counts), workload.name, "cycles or bytes")
@@ -184,6 +183,16 @@ def _model(
         return figures_of(design, macs, cost) | {"tokens_per_s": rate}
 
     return figures
+
+
+def _search(
+    network: Network, objective: int, split: int, *, compiled: bool
+) -> Callable[[Machine, Prices, int], tuple[totals.Sums, int]]:
+    run = _SUMS.interpreted
+    if compiled:
+        network, example = _typed(network), NPUConfig.load()
+        run = _SUMS.compiled_for(machine_of(example), prices(example), network, objective, 0, split)
+    return lambda machine, price, dispatch: run(machine, price, network, objective, dispatch, split)
 
 
 def _typed(network: Network) -> Network:

@@ -167,7 +167,7 @@ Layer = Product | VectorLayer | Attention
 
 @dataclass(frozen=True, slots=True)
 class Language:
-    """What a language model's workload runs, for each sequence: a prompt, one new token, or both."""
+    """What a language model runs for each sequence: a prompt, one new token, or both."""
 
     prefill_tokens: int
     decode_positions: int
