@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from systola.config import NPUConfig
     from systola.errors import SystolaError
+    from systola.explore.front import pareto_front
+    from systola.explore.store import read_sweep
+    from systola.explore.sweep import sweep
     from systola.npu import NPU, RunResult
     from systola.report.timeline import write_timeline
     from systola.sim.array import SystolicArray
@@ -22,6 +25,9 @@ __all__ = [
     "SystolaError",
     "SystolicArray",
     "load_workload",
+    "pareto_front",
+    "read_sweep",
+    "sweep",
     "write_timeline",
 ]
 
@@ -34,6 +40,9 @@ _HOMES = {
     "SystolaError": "errors",
     "SystolicArray": "sim.array",
     "load_workload": "workload",
+    "pareto_front": "explore.front",
+    "read_sweep": "explore.store",
+    "sweep": "explore.sweep",
     "write_timeline": "report.timeline",
 }
 

@@ -12,13 +12,12 @@ from systola.model.results import Energy, Figures, Report, Stalls
 from systola.model.results import Mapping as ProductMapping
 from systola.report.documents import Document, layer_document, result_document
 from systola.report.workload import feeding_layers
+from systola.table_files import is_csv, quote_formulas
 from systola.workload.layers import Workload
 
 Schema = Mapping[str, type]
 
 NUMBERS: dict[Any, type] = {int: int, int | None: int, float: float}
-FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
-"""What makes a spreadsheet evaluate a cell of a CSV file."""
 
 
 def columns_of(record: Any, prefix: str = "") -> dict[str, type]:
@@ -78,7 +77,7 @@ def frame(rows: Iterable[Document], schema: Schema) -> pl.DataFrame:
 def write_table(table: pl.DataFrame, path: Path) -> None:
     with write_atomically(path, overwrite=True) as scratch, scratch.open("wb") as file:
         if is_csv(path):
-            table.with_columns(pl.col(pl.String).str.replace(FORMULA_START, "'$1")).write_csv(file)
+            quote_formulas(table).write_csv(file)
         else:
             table.write_parquet(file)
 
@@ -93,7 +92,3 @@ def has_columns(path: Path, schema: Schema) -> bool:
             return list(pl.read_parquet_schema(file)) == list(schema)
     except (OSError, pl.exceptions.PolarsError):
         return False
-
-
-def is_csv(path: Path) -> bool:
-    return path.suffix.lower() == ".csv"
