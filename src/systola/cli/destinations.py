@@ -31,6 +31,14 @@ def check_timeline(path: Path, inputs: Inputs, *, force: bool) -> None:
     refuse_existing(path, overwrite=force or is_timeline(path))
 
 
+def check_page(path: Path, inputs: Inputs, *, force: bool) -> None:
+    """An earlier report may be replaced, as an earlier table may."""
+    from systola.report.html.page import is_page
+
+    check_destination("--html", path, (".html", ".htm"), inputs)
+    refuse_existing(path, overwrite=force or is_page(path))
+
+
 def check_destination(option: str, path: Path, suffixes: Sequence[str], inputs: Inputs) -> None:
     try:
         fault = find_fault(path, suffixes, inputs)

@@ -48,6 +48,9 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object,
 OutOption = Annotated[
     Path | None, typer.Option("--out", metavar="FILE", help="Write the table as .csv or .parquet.")
 ]
+HtmlOption = Annotated[
+    Path | None, typer.Option("--html", metavar="FILE", help="Write a page that works offline.")
+]
 AllOption = Annotated[bool, typer.Option("--all", help="List every layer, in running order.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace an existing file.")]
 

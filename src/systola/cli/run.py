@@ -65,6 +65,7 @@ def run(
     all_layers: options.AllOption = False,
     as_json: options.JsonOption = False,
     out: options.OutOption = None,
+    html: options.HtmlOption = None,
     timeline: TimelineOption = None,
     force: options.ForceOption = False,
 ) -> None:
@@ -81,6 +82,8 @@ def run(
         from systola.report import tables
 
         destinations.check_table(out, tables.RUN_COLUMNS, inputs, force=force)
+    if html:
+        destinations.check_page(html, inputs, force=force)
     if result:
         destinations.check_matrix(result, inputs, force=force)
     if timeline:
@@ -116,6 +119,11 @@ def run(
         write_matrix(product.C, result, force=force)
     if out:
         tables.write_table(tables.run_table(report), out)
+    if html:
+        from systola.report.html import run as html_report
+        from systola.report.html.page import write_page
+
+        write_page(html_report.run_page(report, doublings, overflow), html)
     if as_json:
         from systola.report.documents import run_document
 

@@ -96,7 +96,7 @@ class BlockDiagram:
     config: NPUConfig
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        dram, sram, array, accumulator, vector = _blocks(self.config)
+        dram, sram, array, accumulator, vector = blocks(self.config)
         across = _across(dram, sram, array, accumulator, vector)
         if max(map(len, across)) <= options.max_width:
             yield Text("\n".join(across))
@@ -105,7 +105,7 @@ class BlockDiagram:
         yield Text("\n".join([*down, *_box(accumulator), "  ▼", *_box(vector), "  ▼ to SRAM"]))
 
 
-def _blocks(config: NPUConfig) -> list[list[str]]:
+def blocks(config: NPUConfig) -> list[list[str]]:
     """Return each block's title and lines."""
     array, sram, dram = config.array, config.sram, config.dram
     bus = f"bus at {dram.clock_mhz:g} MHz" if dram.clock_mhz else "core clock"

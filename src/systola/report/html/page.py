@@ -1,0 +1,91 @@
+"""The one layout of all reports: a title, headline figures, and cards on a grid."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+import vl_convert
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from systola.files import write_atomically
+from systola.report.parts import Fact
+
+OPENING = '<!doctype html>\n<html lang="en" data-generator="systola report">'
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1
+    """So many columns start at the left; the rest are figures."""
+
+
+@dataclass(frozen=True, slots=True)
+class Partial:
+    """A template of web/, and the `values` that it shows."""
+
+    template: str
+    values: Any
+
+
+Block = alt.Chart | alt.LayerChart | Table | Partial | str
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+    note: str = ""
+    span: int = 12
+    """Twelfths of the page's width."""
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    title: str
+    details: Sequence[str]
+    figures: Sequence[Fact]
+    sections: Sequence[Section]
+
+
+def page_html(page: Page) -> str:
+    environment = Environment(
+        loader=PackageLoader("systola.report.html", "web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.tests["table"] = lambda block: isinstance(block, Table)
+    environment.tests["partial"] = lambda block: isinstance(block, Partial)
+    environment.filters["spec"] = _spec
+    return environment.get_template("page.html").render(opening=OPENING, page=page, vega=_vega())
+
+
+def write_page(page: Page, path: Path) -> None:
+    """Replace whatever is there: the caller has checked the destination."""
+    with write_atomically(path, overwrite=True) as scratch:
+        scratch.write_text(page_html(page), "utf-8", errors="backslashreplace", newline="\n")
+
+
+def is_page(path: Path) -> bool:
+    """Whether `write_page` wrote this file."""
+    try:
+        with path.open("rb") as file:
+            return file.read(len(OPENING)) == OPENING.encode()
+    except OSError:
+        return False
+
+
+def _spec(chart: alt.Chart | alt.LayerChart) -> Mapping[str, Any]:
+    fitted = chart.properties(width="container", autosize={"type": "fit-x", "contains": "padding"})
+    return fitted.to_dict(validate=False)
+
+
+@cache
+def _vega() -> str:
+    version = ".".join(alt.VEGALITE_VERSION.split(".")[:2])
+    return vl_convert.javascript_bundle(vl_version=version)  # type: ignore[call-arg]

@@ -1,0 +1,188 @@
+"""A run as a page: the design, where the time and energy go, and what to change."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import get_args
+
+import altair as alt
+
+from systola.model.results import Bound, Doubling, LayerResult, Report
+from systola.report import parts, text
+from systola.report import run as terminal
+from systola.report.design import blocks
+from systola.report.html import charts
+from systola.report.html.page import Block, Page, Partial, Section, Table
+
+BOUND_COLOURS = charts.palette_of(get_args(Bound))
+MOST_BARS = 200
+"""With more layers a bar would be too thin to point at, so each takes several."""
+
+Parts = Callable[[LayerResult], Mapping[str, float]]
+
+
+def run_page(report: Report, doublings: Sequence[Doubling], overflow: bool | None = None) -> Page:
+    totals = report.totals
+    title, *details = terminal.heading(report).plain.split(" · ")
+    energy, area = terminal.components(totals.energy), terminal.components(totals.area)
+    energy_colours = charts.palette_of(energy)
+    time_s = {
+        bound: cycles / (report.npu.clock_ghz * 1e9)
+        for bound, cycles in terminal.cycles_by_bound(report).items()
+    }
+    per_bar = -(-len(report.layers) // MOST_BARS)
+    order = "in running order" + (f", {per_bar} layers a bar" if per_bar > 1 else "")
+
+    def by_layer(split: Parts, units: Sequence[str], palette: Mapping[str, str]) -> list[Block]:
+        return [_layer_chart(report.layers, per_bar, split, units, palette)] if per_bar else []
+
+    sections = [
+        Section("The design", [Partial("diagram.html", blocks(report.npu))], span=6),
+        Section("What would help", _advice(doublings), "each doubling was evaluated", 6),
+        Section(
+            "Time by layer",
+            by_layer(
+                lambda x: {x.bound: x.latency_s * 1e9}, ("ns", "µs", "ms", "s"), BOUND_COLOURS
+            ),
+            order,
+            7,
+        ),
+        Section("Roofline", [_roofline(report)], "the longer a layer takes, the larger", 5),
+        Section("Time by bound", _shares(time_s, text.duration, BOUND_COLOURS), span=4),
+        Section("Energy by part", _shares(energy, text.energy, energy_colours), span=4),
+        Section(
+            "Area by part",
+            _shares(area, lambda x: f"{text.figure(x)} mm²", dict.fromkeys(area, charts.ACCENT)),
+            span=4,
+        ),
+        Section(
+            "Energy by layer",
+            by_layer(
+                lambda x: terminal.components(x.energy),
+                ("pJ", "nJ", "µJ", "mJ", "J"),
+                energy_colours,
+            ),
+            order,
+            6,
+        ),
+        Section(
+            "DRAM traffic by layer",
+            by_layer(
+                lambda x: {"read": x.dram_read_bytes, "written": x.dram_write_bytes},
+                ("B", "kB", "MB", "GB", "TB"),
+                charts.palette_of(("read", "written")),
+            ),
+            order,
+            6,
+        ),
+        Section("The layers that matter", [_layer_table(report)], "like layers are added up"),
+        Section("Notes", report.notes),
+    ]
+    shown = [section for section in sections if section.blocks]
+    return Page(title, details, terminal.total_facts(report, overflow), shown)
+
+
+def _shares(
+    values: Mapping[str, float], label: Callable[[float], str], palette: Mapping[str, str]
+) -> list[Block]:
+    return [charts.share_chart(values, {name: label(x) for name, x in values.items()}, palette)]
+
+
+def _layer_chart(
+    layers: Sequence[LayerResult],
+    per_bar: int,
+    split: Parts,
+    units: Sequence[str],
+    palette: Mapping[str, str],
+) -> alt.Chart:
+    """Stack the parts that `split` gives, in the first of `units`, for each bar's layers."""
+    bars = []
+    for start in range(0, len(layers), per_bar):
+        members, sums = layers[start : start + per_bar], dict.fromkeys(palette, 0.0)
+        for layer in members:
+            for part, value in split(layer).items():
+                sums[part] += value
+        bars.append((start, members, {part: value for part, value in sums.items() if value}))
+    size, unit = charts.unit_of(max(sum(sums.values(), 0.0) for *_, sums in bars), units)
+    rows = []
+    for start, members, sums in bars:
+        hover = {"Layer": text.printable(members[0].name)}
+        hover |= {"to": text.printable(members[-1].name)} if members[1:] else _facts(members[0])
+        hover |= {part: text.scaled(value, units) for part, value in sums.items()}
+        bottom = 0.0
+        for part, value in sums.items():
+            sides = {"x": start + 0.5, "x2": start + 0.5 + 0.85 * len(members)}
+            ends = {"y": bottom, "y2": bottom + value / size}
+            rows.append({"group": part, "hover": hover, **sides, **ends})
+            bottom = ends["y2"]
+    present = {part for *_, sums in bars for part in sums}
+    chart: alt.Chart = (
+        charts.chart_of(rows)
+        .mark_rect()
+        .encode(
+            x=alt.X("x:Q", title="Layer")
+            .scale(domain=[0.4, len(layers) + 0.5], nice=False, zero=False)
+            .axis(grid=False, tickMinStep=1, format=",d"),
+            x2="x2:Q",
+            y=alt.Y("y:Q", title=unit),
+            y2="y2:Q",
+            color=charts.colours({part: palette[part] for part in palette if part in present}),
+            tooltip="hover:N",
+        )
+        .properties(height=240)
+    )
+    return chart
+
+
+def _facts(layer: LayerResult) -> dict[str, str]:
+    shape = parts.shape(layer.m, layer.k, layer.n, layer.count)
+    return {"Kind": layer.kind} | ({"M×K×N": shape} if shape else {})
+
+
+def _roofline(report: Report) -> Block:
+    """Layers that fall on one spot are one point. Those without MACs or traffic have no spot."""
+    spots: dict[tuple[float, float, str], list[LayerResult]] = {}
+    for layer in report.layers:
+        ops, traffic_bytes = 2 * layer.executed_macs, layer.dram_read_bytes + layer.dram_write_bytes
+        if ops and traffic_bytes:
+            spot = ops / traffic_bytes, ops / layer.latency_s / 1e12, layer.bound
+            spots.setdefault(spot, []).append(layer)
+    times_s = {spot: sum(layer.latency_s for layer in alike) for spot, alike in spots.items()}
+    longest_s = max(times_s.values(), default=0)
+    points = [
+        charts.RooflinePoint(
+            text.printable(first.name) + (f" and {len(more):,} alike" if more else ""),
+            *spot,
+            weight=times_s[spot] / longest_s,
+            details=_facts(first) | {"Time": text.duration(times_s[spot]), "Bound": first.bound},
+        )
+        for spot, (first, *more) in spots.items()
+    ]
+    config = report.npu
+    roofs = [charts.Roof("roof", config.peak_tops, config.dram_bandwidth_gb_s)]
+    if config.bus_gb_s < config.dram_bandwidth_gb_s:
+        roofs.append(charts.Roof("roof of the bus", config.peak_tops, config.bus_gb_s))
+    palette = BOUND_COLOURS | {"roof": "#667085", "roof of the bus": "#b8bfcc"}
+    return charts.roofline_chart(roofs, points, palette, height=240)
+
+
+def _advice(doublings: Sequence[Doubling]) -> list[Block]:
+    if not doublings:
+        return ["No doubling of this design could be evaluated."]
+    best = doublings[0]
+    helps = best.speedup >= terminal.LEAST_SPEEDUP
+    rows = [
+        [x.what, x.change, *(f"{r:.2f}×" for r in (x.speedup, x.energy_ratio, x.area_ratio))]
+        for x in doublings
+    ]
+    return [
+        f"Doubling the {best.what} helps most." if helps else "No single doubling gains 1%.",
+        Table(["Double the", "Try", "Speed", "Energy", "Area"], rows, text_columns=2),
+    ]
+
+
+def _layer_table(report: Report) -> Table:
+    groups, _ = terminal.layers_that_matter(report.layers)
+    titles = [column.title for column in terminal.COLUMNS]
+    rows = [terminal.layer_row(group, report) for group in groups]
+    # The untitled column is a bar drawn in characters.
+    kept = [[cell for cell, title in zip(row, titles, strict=True) if title] for row in rows]
+    return Table([title for title in titles if title], kept, text_columns=4)
