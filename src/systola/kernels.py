@@ -54,10 +54,8 @@ class Kernel(Generic[P, R]):
         """
         from numba import typeof
 
-        specialised: Callable[P, R] = cast("Any", self.compiled()).compile(
-            tuple(map(typeof, arguments))
-        )
-        return specialised
+        entry = cast("Any", self.compiled("trusting")).compile((typeof(arguments),))
+        return cast("Callable[P, R]", lambda *same_types: entry(same_types))
 
     def _compile(self, variant: str) -> Callable[P, R]:
         import numba
