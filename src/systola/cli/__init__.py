@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from systola.cli import inspect, npu, rtl, run, trace
+from systola.cli import inspect, npu, rtl, run, sweep, trace
 from systola.errors import CheckFailedError, SystolaError
 from systola.report.text import printable
 
@@ -20,6 +20,7 @@ BAD_INPUT = 2
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(run.run)
 app.command()(inspect.inspect)
+app.command()(sweep.sweep)
 app.command()(trace.trace)
 app.add_typer(npu.app, name="npu")
 app.add_typer(rtl.app, name="rtl")

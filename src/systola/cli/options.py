@@ -82,6 +82,10 @@ def read_workload(
 ) -> "Workload":
     from systola.workload import load_workload
 
+    return load_workload(source, batch=batch, dims=dimensions(dims), prefill=prefill, decode=decode)
+
+
+def dimensions(dims: list[str] | None) -> dict[str, int] | None:
     sizes = {}
     for name, value in assignments("--dim", dims, "sequence=128").items():
         try:
@@ -90,7 +94,7 @@ def read_workload(
             raise SystolaError(
                 f"--dim {name}={value}: not a whole number; write it as in {name}=128"
             ) from None
-    return load_workload(source, batch=batch, dims=sizes or None, prefill=prefill, decode=decode)
+    return sizes or None
 
 
 def print_json(document: object) -> None:

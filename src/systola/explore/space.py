@@ -23,6 +23,7 @@ from systola.workload.sizes import check_size
 
 DESIGN = "design"
 ARRAY_SHAPE = "array.shape"
+KEYS = (*dotted_keys(NPUConfig), ARRAY_SHAPE, BATCH)
 MAX_DESIGNS = 20_000_000
 """The most that one sweep evaluates. A search may look into a larger space."""
 MAX_VALUES = 1_000_000
@@ -41,7 +42,7 @@ class Space:
     @classmethod
     def of(cls, vary: Mapping[str, object]) -> Self:
         """Read each key's values: a sequence, or text such as `1,2`, `8:64:8` or `8:256:x2`."""
-        given = unique(flatten(vary, (*dotted_keys(NPUConfig), ARRAY_SHAPE, BATCH)))
+        given = unique(flatten(vary, KEYS))
         if not given:
             raise SystolaError(
                 "nothing varies; give a key its values, as in --vary array.rows=8,16"

@@ -15,7 +15,7 @@ from systola.config.technology import load_technology
 from systola.errors import SystolaError
 from systola.explore.evaluate import Study, pays_to_compile
 from systola.explore.front import mark_front
-from systola.explore.goals import Goals
+from systola.explore.goals import DEFAULT_OBJECTIVES, Goals
 from systola.explore.runner import Runner, open_runner
 from systola.explore.space import DESIGN, MAX_DESIGNS, Space
 from systola.explore.store import Folder, Memory
@@ -26,7 +26,6 @@ from systola.workload.sizes import check_size
 Workloads = Workload | Mapping[Workload, float] | Iterable[Workload | tuple[Workload, float]]
 Progress = Callable[[str, float], None]
 
-DEFAULT_OBJECTIVES = "latency,energy,area"
 PIECES = 128
 """How many a sweep is cut into, within the sizes below: enough to share out and to resume from."""
 MIN_INTERPRETED_PIECE = 8
@@ -43,7 +42,7 @@ def sweep(
     level: Level = "analytical",
     objective: Objective = "latency",
     objectives: str | Sequence[str] = DEFAULT_OBJECTIVES,
-    constraints: Any = (),
+    constraints: str | Sequence[str] | Mapping[str, object] | None = None,
     budget: int | None = None,
     seed: int = 0,
     out: str | Path | None = None,
@@ -59,6 +58,7 @@ def sweep(
     """
     space, goals = Space.of(vary), Goals.of(objectives, constraints)
     study = Study(*_weighted(workload), config, level, objective)
+    goals.check(study.workloads)
     designs = _designs(space, budget)
     if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
         raise SystolaError(f"the seed is {quote(seed)}; give a whole number from 0 to 2^32 − 1")
