@@ -34,6 +34,7 @@ def test_values_as_typed(key, given, values):
         ({"array.row": "8"}, "did you mean array.rows"),
         ({"array.rows": "8,many"}, "whole number"),
         ({"array.rows": "8,8.5"}, "whole number"),
+        ({"sram.size_kib": "1,024"}, "commas part"),
         ({"array.rows": "0"}, "at least 1"),
         ({"array.rows": "64:8:8"}, "does not rise"),
         ({"array.rows": "8:64:x1"}, "does not rise"),

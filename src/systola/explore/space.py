@@ -115,6 +115,8 @@ def _values(key: str, given: object) -> tuple[Any, ...]:
 
 def _items(given: object, *, ranges: bool) -> Iterator[object]:
     if isinstance(given, str):
+        if ranges and re.search(r"\d,0\d\d", given):
+            raise SystolaError(f"{quote(given)}: commas part the values; write 1,024 as 1024")
         given = [part.strip() for part in given.split(",") if part.strip()]
     elif isinstance(given, set | frozenset):
         given = sorted(given, key=lambda item: (len(str(item)), str(item)))

@@ -12,6 +12,7 @@ from systola.errors import SystolaError, suggest
 from systola.explore.goals import DEFAULT_OBJECTIVES
 from systola.explore.space import KEYS, Space
 from systola.workload import Workload, load_workload
+from systola.workload.load import TOPOLOGY_SUFFIXES
 
 NODE = "technology.node"
 Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -87,5 +88,5 @@ def _node(node: object, folder: Path) -> str:
 
 
 def _beside(source: str, folder: Path) -> str:
-    is_file = source.lower().endswith((".onnx", ".json", ".csv"))
+    is_file = source.lower().endswith((".onnx", ".json", *TOPOLOGY_SUFFIXES))
     return str(folder / source) if is_file and not source.startswith(("hf:", "~")) else source
