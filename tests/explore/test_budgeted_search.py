@@ -32,7 +32,7 @@ HUGE = Space.of(
 
 @cache
 def real_table():
-    study = Study((load_workload("512x768x384"),), (1,), NPUConfig.load())
+    study = Study((load_workload("64x96x48"),), (1,), NPUConfig.load())
     return evaluate(study, [REAL.point(index) for index in range(REAL.size)], compiled=False)
 
 
