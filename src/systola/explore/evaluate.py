@@ -26,6 +26,7 @@ from systola.workload.sizes import check_size
 
 Point = Mapping[str, object]
 """One design: changes to the study's keys, and perhaps `batch`, which multiplies the workloads'."""
+Model = Callable[[NPUConfig, Area], dict[str, Any]]
 
 BATCH = "batch"
 LEVELS = ("roofline", "textbook", "analytical")
@@ -91,7 +92,7 @@ def evaluate(study: Study, points: Sequence[Point], *, compiled: bool) -> pl.Dat
     """Return a row of COLUMNS for each point. Compiled or not, the figures are the same."""
 
     @cache
-    def models(batch: int) -> list[Callable[[NPUConfig], dict[str, Any]]]:
+    def models(batch: int) -> list[Model]:
         return [_model(study, with_batch(each, batch), compiled) for each in study.workloads]
 
     rows = []
@@ -100,16 +101,20 @@ def evaluate(study: Study, points: Sequence[Point], *, compiled: bool) -> pl.Dat
         try:
             batch = check_size(changes.pop(BATCH, 1), "the batch")
             design = study.config.replace(changes)
-            rows.append(_row(study, design, batch, [model(design) for model in models(batch)]))
+            silicon = area(design)
+            runs = [model(design, silicon) for model in models(batch)]
+            rows.append(_row(study, design, silicon, batch, runs))
         except SystolaError as error:
             rows.append({"error": str(error)})
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in COLUMNS}, COLUMNS)
 
 
-def _row(study: Study, design: NPUConfig, batch: int, runs: list[dict[str, Any]]) -> dict[str, Any]:
+def _row(
+    study: Study, design: NPUConfig, silicon: Area, batch: int, runs: list[dict[str, Any]]
+) -> dict[str, Any]:
     row = runs[0] if study.weights == (1,) else _weighted(study.weights, runs, design.pes)
     inputs = batch * sum(w * x.batch for w, x in zip(study.weights, study.workloads, strict=True))
-    silicon, runs_per_s = area(design), 1 / row["latency_s"] if row["latency_s"] else 0.0
+    runs_per_s = 1 / row["latency_s"] if row["latency_s"] else 0.0
     row.update({column: getattr(silicon, part) for column, part in _AREA.items()})
     row["area_mm2"] = silicon.total_mm2
     row["power_w"] = row["energy_pj"] * 1e-12 * runs_per_s
@@ -132,9 +137,7 @@ def _weighted(weights: Sequence[float], runs: list[dict[str, Any]], pes: int) ->
     return row
 
 
-def _model(
-    study: Study, workload: Workload, compiled: bool
-) -> Callable[[NPUConfig], dict[str, Any]]:
+def _model(study: Study, workload: Workload, compiled: bool) -> Model:
     """Return the function that gives a design's figures on one workload."""
     network, macs, language = network_of(workload), workload.macs, workload.language
     split = language.prefill_layers if language else len(workload.layers)
@@ -145,9 +148,9 @@ def _model(
         quick_search = _search(network, OBJECTIVES[study.objective], split, compiled=True)
     memories: dict[tuple[Any, ...], bool] = {}
 
-    def figures(design: NPUConfig) -> dict[str, Any]:
+    def figures(design: NPUConfig, silicon: Area) -> dict[str, Any]:
         if study.level == "analytical":
-            row = searched(design)
+            row = searched(design, prices(design, silicon))
         else:
             report = estimate(design, workload, study.level, study.objective)
             row = {
@@ -161,10 +164,10 @@ def _model(
         row["fits_dram"] = memories[memory]
         return row
 
-    def searched(design: NPUConfig) -> dict[str, Any]:
+    def searched(design: NPUConfig, price: Prices) -> dict[str, Any]:
         machine, dispatch = machine_of(design), dispatch_cycles(design)
         run = quick_search if _stays_in_64_bits(machine, work) else search
-        (counts, energy), late_cycles = run(machine, prices(design), dispatch)
+        (counts, energy), late_cycles = run(machine, price, dispatch)
         if not counts[totals.CYCLES]:
             raise SystolaError(NOTHING_FITS)
         check_count(max(counts), workload.name, "cycles or bytes")

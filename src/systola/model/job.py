@@ -82,6 +82,8 @@ def _quickest_ways(machine: Machine, shape: Shape, pack: int) -> int:
 def array_work(machine: Machine, job: Job, groups: int, m: int, k: int, n: int) -> tuple[int, int]:
     """Return the folds that each array runs for one tile, and the vectors in each fold."""
     outputs, depth, stream = folds_of(machine, m, k, n)
+    if machine.arrays == 1 and groups == 1:  # the usual case, and divisions are the search's cost
+        return outputs * depth * job.passes, stream
     rounds = -(-groups // job.pack * outputs // job.across)
     return rounds * depth * job.passes, -(-stream // job.ways)
 

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from systola.config import NPUConfig, load_technology
-from systola.model.area import area, lane_cost, mac_cost, overclock, sram_speed_factor
+from systola.model.area import Area, area, lane_cost, mac_cost, overclock, sram_speed_factor
 
 
 class Prices(NamedTuple):
@@ -20,13 +20,14 @@ class Prices(NamedTuple):
     static_pj_per_cycle: float
 
 
-def prices(config: NPUConfig) -> Prices:
+def prices(config: NPUConfig, silicon: Area | None = None) -> Prices:
+    """`silicon` is the design's area, for a caller that has it already."""
     table = load_technology(config.technology.node)
     logic, sram = table.energy_pj, table.sram
     # A fast clock needs a higher voltage, which every event on the chip pays for.
     boost = math.pow(overclock(config, table), table.clock_energy_exponent)
     half_bytes = config.accumulator_bytes / (2 * config.array.count)
-    silicon = area(config)
+    silicon = silicon or area(config)
     static_mw = (
         silicon.logic_mm2 * table.logic_static_mw_per_mm2
         + silicon.memory_mm2 * sram.static_mw_per_mm2

@@ -11,7 +11,7 @@ from systola.model.timing import (
 
 
 def words(machine: Machine, bits: int) -> int:
-    return -(-bits // (8 * machine.word_bytes))
+    return -(-bits >> machine.word_shift)
 
 
 def granules(machine: Machine, size_words: int) -> int:
@@ -20,7 +20,7 @@ def granules(machine: Machine, size_words: int) -> int:
 
 def load_cycles(machine: Machine, bits: int) -> int:
     """Return the cycles of one transfer from DRAM. The bus moves whole words."""
-    size_words = -(-bits // (8 * machine.word_bytes))
+    size_words = -(-bits >> machine.word_shift)
     at_dram_rate = -(-size_words * machine.dram_cycles // machine.dram_words)
     return TRANSFER_START_CYCLES + machine.dram_latency_cycles + max(at_dram_rate, size_words)
 
@@ -61,8 +61,11 @@ def drain_cycles(machine: Machine, job: Job, groups: int, m: int, n: int) -> int
         width, columns = job.pack * columns, groups * columns
     else:
         width, rows = machine.cols, groups * rows
-    cycles = columns // width * _row_cycles(machine, job, width)
-    return VECTOR_PIPELINE_CYCLES + rows * (cycles + _row_cycles(machine, job, columns % width))
+    full, rest = divmod(columns, width)
+    cycles = full * _row_cycles(machine, job, width) + (
+        _row_cycles(machine, job, rest) if rest else 0
+    )
+    return VECTOR_PIPELINE_CYCLES + rows * cycles
 
 
 def _row_cycles(machine: Machine, job: Job, sums: int) -> int:
