@@ -45,7 +45,7 @@ def run_page(report: Report, doublings: Sequence[Doubling], overflow: bool | Non
             order,
             7,
         ),
-        Section("Roofline", [_roofline(report)], "the longer a layer takes, the larger", 5),
+        Section("Roofline", [_roofline(report)], "layers with MACs and DRAM traffic", 5),
         Section("Time by bound", _shares(time_s, text.duration, BOUND_COLOURS), span=4),
         Section("Energy by part", _shares(energy, text.energy, energy_colours), span=4),
         Section(
@@ -180,9 +180,11 @@ def _advice(doublings: Sequence[Doubling]) -> list[Block]:
 
 
 def _layer_table(report: Report) -> Table:
-    groups, _ = terminal.layers_that_matter(report.layers)
+    groups, rest = terminal.layers_that_matter(report.layers)
     titles = [column.title for column in terminal.COLUMNS]
     rows = [terminal.layer_row(group, report) for group in groups]
+    if rest:
+        rows.append([f"{len(rest):,} more", "", "", "", *terminal.time_cells(rest, report), ""])
     # The untitled column is a bar drawn in characters.
     kept = [[cell for cell, title in zip(row, titles, strict=True) if title] for row in rows]
     return Table([title for title in titles if title], kept, text_columns=4)

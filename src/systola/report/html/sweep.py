@@ -34,6 +34,7 @@ QUANTITIES = {
     "tokens_per_s": ("Decoding", 1, ("tokens/s",)),
 }
 """A column's title, the factor to its smallest unit, and its units."""
+AS_FACTOR = "format(datum.value, '.3~r') + '×'"
 ALWAYS_SHOWN = ("latency_s", "energy_pj", "area_mm2", "power_w")
 
 
@@ -83,20 +84,17 @@ def sweep_page(name: str, table: pl.DataFrame, goals: Goals, keys: Sequence[str]
         measures = [_measure(working[column]) for column in columns]
         aims, varied = measures[: len(objectives)], [_key(working[key]) for key in keys]
         drawn = _drawn(working)
-        views = [
-            _front_chart(drawn, pair, aims, measures, varied) for pair in combinations(aims, 2)
-        ]
+        views = [_front_chart(drawn, pair, aims) for pair in combinations(aims, 2)]
         filters = Partial("filters.html", _designs(drawn, measures, varied))
-        effects = [_effect_chart(working, key, aims) for key in varied if len(key.bands) > 1]
         sections = [
-            Section("The front", [views[0].properties(height=400)], _note(working, drawn), 8),
-            Section("Filters", [filters], "choose values to keep", 4),
+            Section("The front", [views[0].properties(height=400)], _note(working, drawn), 9),
+            Section("Filters", [filters], "values to keep", 3),
             Section("Picks", [_pick_table(table, goals, keys, measures)]),
             Section("The front from the other sides", views[1:]),
             Section(
                 "The effect of each key",
-                effects,
-                "medians over all working designs, against the median of the sweep",
+                _effect_charts(working, varied, aims),
+                "the geometric mean of the working designs with each value, against that of all",
             ),
         ]
     sections.append(Section("Designs that cannot work", _failures(table)))
@@ -167,6 +165,7 @@ def _designs(
     )
     return {
         "kinds": KINDS,
+        "titles": {each.column: each.title for each in measures},
         "keys": [
             {"name": key.name, "labels": key.labels, "band_of": key.band_of, "bands": key.bands}
             for key in keys
@@ -185,16 +184,12 @@ def _scale(drawn: pl.DataFrame, measure: Measure) -> dict[str, Any]:
     """Fix the ends, so that filtering moves no point."""
     values = drawn[measure.column].to_numpy() * measure.factor
     low, high = float(values.min()), float(values.max())
-    kind = "log" if high > 8 * low > 0 else "linear"
-    return {"type": kind, "domain": [low / 1.04, high * 1.04], "nice": False, "zero": False}
+    kind: dict[str, Any] = {"type": "log"} if high > 8 * low > 0 else {"zero": False}
+    return {"domain": [low / 1.04, high * 1.04], "nice": False, **kind}
 
 
 def _front_chart(
-    drawn: pl.DataFrame,
-    pair: tuple[Measure, Measure],
-    aims: Sequence[Measure],
-    measures: Sequence[Measure],
-    keys: Sequence[Key],
+    drawn: pl.DataFrame, pair: tuple[Measure, Measure], aims: Sequence[Measure]
 ) -> alt.LayerChart:
     """With a third objective, its value colours the front."""
     x, y = (
@@ -202,12 +197,6 @@ def _front_chart(
         | {"scale": _scale(drawn, each), "axis": {"format": ",~r", "tickCount": 6}}
         for each in pair
     )
-    tooltip = [
-        alt.Tooltip("design:Q", title="Design", format="d"),
-        alt.Tooltip("kind:N", title="Standing"),
-        *(alt.Tooltip(f"key{i}:N", title=key.name) for i, key in enumerate(keys)),
-        *(alt.Tooltip(f"{each.column}:Q", title=each.title, format=",.4~r") for each in measures),
-    ]
     third = next((aim for aim in aims if aim not in pair), None)
     kinds = [kind for kind in drawn["kind"].unique().sort() if kind or not third]
     scale = alt.Scale(domain=[KINDS[i] for i in kinds], range=[KIND_COLOURS[i] for i in kinds])
@@ -219,50 +208,57 @@ def _front_chart(
             titleOrient="left", gradientThickness=10, gradientLength=150, format=",~r"
         )
     size = 70 if len(drawn) < 500 else 22
-    base = alt.Chart().encode(x=alt.X(**x), y=alt.Y(**y), tooltip=tooltip)  # type: ignore[arg-type]
+    base = alt.Chart().encode(x=alt.X(**x), y=alt.Y(**y), tooltip="hover:N")  # type: ignore[arg-type]
     on_front = alt.datum.kind == KINDS[0]
     others = base.mark_circle(size=0.7 * size, opacity=0.55, aria=False).encode(color=by_kind)
     best = base.mark_circle(size=1.3 * size, opacity=1, aria=False).encode(color=front_colour)
     layers = [others.transform_filter(~on_front), best.transform_filter(on_front)]
-    return alt.LayerChart(data={"name": "designs"}, layer=layers, height=280).resolve_scale(
-        color="independent" if third else "shared"
-    )
+    resolve = {"scale": {"color": "independent" if third else "shared"}}
+    return alt.LayerChart(data={"name": "designs"}, layer=layers, height=280, resolve=resolve)
 
 
-def _effect_chart(working: pl.DataFrame, key: Key, aims: Sequence[Measure]) -> alt.Chart:
+def _effects(working: pl.DataFrame, key: Key, aims: Sequence[Measure]) -> list[dict[str, Any]]:
+    """Compare geometric means: a key acts as a factor, and no slow design swamps the rest."""
     band = key.codes().replace_strict(range(len(key.values)), key.band_of).alias("band")
-    medians = pl.col([aim.column for aim in aims]).median()
-    overall = working.select(medians).row(0, named=True)
-    rows = [
+    means = pl.col([aim.column for aim in aims]).log().mean().exp()
+    overall = working.select(means).row(0, named=True)
+    return [
         {
             "group": aim.name,
             "band": key.bands[row["band"]],
             "ratio": row[aim.column] / overall[aim.column],
             "hover": {
                 key.name: key.bands[row["band"]],
-                f"Median {aim.title}": text.figure(row[aim.column] * aim.factor),
+                aim.title: text.figure(row[aim.column] * aim.factor),
             },
         }
-        for row in working.group_by(band).agg(medians).sort("band").iter_rows(named=True)
+        for row in working.group_by(band).agg(means).sort("band").iter_rows(named=True)
         for aim in aims
-        if row[aim.column] and overall[aim.column]
+        if overall[aim.column]
     ]
-    ratios = [row["ratio"] for row in rows]
-    ends = [min([0.8, *ratios]), max([1.25, *ratios])]
-    chart: alt.Chart = (
+
+
+def _effect_charts(
+    working: pl.DataFrame, keys: Sequence[Key], aims: Sequence[Measure]
+) -> list[Block]:
+    """All have one scale, so the steepest lines are the keys that matter most."""
+    effects = {key.name: _effects(working, key, aims) for key in keys if len(key.bands) > 1}
+    ratios = [0.5, 2, *(row["ratio"] for rows in effects.values() for row in rows)]
+    y = alt.Y("ratio:Q", title=None).scale(type="log", base=2, domain=[min(ratios), max(ratios)])
+    return [
         charts.chart_of(rows)
         .mark_line(point=True)
         .encode(
-            x=alt.X("band:N", sort=None, title=key.name).axis(labelAngle=0, labelOverlap="greedy"),
-            y=alt.Y("ratio:Q", title=None)
-            .scale(type="log", base=2, domain=ends)
-            .axis(labelExpr="format(datum.value, '.3~r') + '×'"),
+            x=alt.X("band:N", sort=None, title=name).axis(
+                labelAngle=0, labelOverlap="greedy", labelSeparation=8
+            ),
+            y=y.axis(values=[2.0**power for power in range(-20, 21)], labelExpr=AS_FACTOR),
             color=charts.colours(charts.palette_of(aim.name for aim in aims)),
             tooltip="hover:N",
         )
-        .properties(height=130)
-    )
-    return chart
+        .properties(height=140)
+        for name, rows in effects.items()
+    ]
 
 
 def _pick_table(
@@ -271,13 +267,14 @@ def _pick_table(
     rows = [
         [
             f"{pick.name} ({pick.group})" if pick.group else pick.name,
+            pick.why,
             *(_label(pick.row[key]) for key in ("design", *keys)),
             *(text.figure(pick.row[each.column] * each.factor) for each in measures),
         ]
         for pick in picks(table, goals, keys)
     ]
-    columns = ["Pick", "Design", *keys, *(each.title for each in measures)]
-    return Table(columns, rows) if rows else "No design meets the constraints."
+    columns = ["Pick", "Why", "Design", *keys, *(each.title for each in measures)]
+    return Table(columns, rows, text_columns=2) if rows else "No design meets the constraints."
 
 
 def _failures(table: pl.DataFrame) -> list[Block]:
