@@ -20,6 +20,7 @@ PATIENCE_S = 1.0
 INLINED_CODE_BYTES = 700
 KERNEL_PACKAGES = ("model", "sim")
 
+_TRUSTING = "trusting"
 _registered: set[Callable[..., Any]] = set()
 
 
@@ -54,8 +55,13 @@ class Kernel(Generic[P, R]):
         """
         from numba import typeof
 
-        entry = cast("Any", self.compiled("trusting")).compile((typeof(arguments),))
+        entry = cast("Any", self.compiled(_TRUSTING)).compile((typeof(arguments),))
         return cast("Callable[P, R]", lambda *same_types: entry(same_types))
+
+    def is_cached(self) -> bool:
+        """Tell whether `compiled_for` will find its work done."""
+        dispatcher = cast("Any", self.compiled(_TRUSTING))
+        return any(Path(dispatcher.stats.cache_path).glob(f"*{dispatcher.__qualname__}*.nbi"))
 
     def _compile(self, variant: str) -> Callable[P, R]:
         import numba

@@ -31,7 +31,10 @@ Model = Callable[[NPUConfig, Area], dict[str, Any]]
 BATCH = "batch"
 LEVELS = ("roofline", "textbook", "analytical")
 INTERPRETED_DESIGNS = 256
-"""Up to here the interpreter is done before a first compile would be."""
+"""Up to here the interpreter is done about as soon as Numba would have started."""
+COMPILE_S = 40
+SHAPE_S = 5e-4
+"""Roughly what the interpreter takes for each distinct layer of a design."""
 NOTHING_FITS = "no tile of some layer fits the SRAM and the accumulator memory"
 
 _COUNTS = ("macs", "executed_macs", "cycles", "ideal_cycles", "dispatch_cycles")
@@ -80,7 +83,10 @@ class Study:
 
 
 def pays_to_compile(study: Study, designs: int) -> bool:
-    return study.level == "analytical" and designs > INTERPRETED_DESIGNS
+    if study.level != "analytical" or designs <= INTERPRETED_DESIGNS:
+        return False
+    shapes = sum(len(network_of(workload).shapes) for workload in study.workloads)
+    return designs * shapes * SHAPE_S > COMPILE_S or _SUMS.is_cached()
 
 
 def warm_up(study: Study) -> None:
