@@ -27,7 +27,7 @@ SPACE = Space.of(
 )
 WORKLOADS = ("resnet18", "mobilenet-v2")
 BUDGET = SPACE.size // 20
-SEEDS = range(20)
+SEEDS = range(50)
 GOALS = Goals.of()
 
 
@@ -64,7 +64,9 @@ def main() -> None:
             found = [costs(pareto_front(table[run]), GOALS.objectives) for run in runs]
             for scale, convert in (("linear", np.asarray), ("log", np.log)):
                 shares = [share(convert(points), convert(front)) for points in found]
-                print(f"  {method} {scale:6}  {min(shares):.2%}  {np.median(shares):.2%}")
+                least, median = min(shares), np.median(shares)
+                reached = sum(each >= 0.99 for each in shares)
+                print(f"  {method} {scale:6}  {least:.1%}  {median:.1%}  {reached} reach 99%")
 
 
 if __name__ == "__main__":

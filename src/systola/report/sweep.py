@@ -213,7 +213,7 @@ def effect_section(rows: pl.LazyFrame, goals: Goals, keys: Sequence[str]) -> Gro
         return None
     columns = [Column(title_of(metric), shrinks_to=20) for metric in goals.objectives]
     return Group(
-        parts.statement("Each key", "best value, and how much worse the worst is at its own best"),
+        parts.statement("Each key", "its best value, and the least that its worst value costs"),
         Grid([Column("Key", style="cyan"), *columns], lines),
     )
 
