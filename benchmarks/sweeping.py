@@ -51,7 +51,7 @@ def main() -> int:
     million = parser.parse_args().million
     print(describe_machine())
     timed(["resnet18"], SMALL, 1)
-    timed(["tiny"], space(3, 2, 2), 1)  # fills the compiler's cache
+    timed(["resnet18"], space(9, 5, 3), 1)  # fills the compiler's cache
     alone, designs = timed(["resnet18"], space(16, 8, 4), 1)
     both, _ = timed(["resnet18"], space(16, 8, 4), 2)
     timed(["mobilenet-v2"], space(9, 5, 3), 1)

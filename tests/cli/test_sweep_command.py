@@ -66,9 +66,20 @@ def test_a_file_gives_the_same_table_as_options(systola):
         ("--workers=0", "number of workers"),
         ("--save-pick=fastst=a.toml", "did you mean fastest"),
         ("--save-pick=fastest:int8=a.toml", "not a dtype that this sweep varies"),
-        ("--save-pick=fastest=a.toml --require=area<=0.0001", "meets the constraints"),
         ("--out=r.txt", ".csv or .parquet"),
     ],
 )
 def test_refusals(systola, extra, message):
     assert message in systola(*SMALL, *extra.split()).refusal()
+
+
+def test_a_pick_that_nothing_meets_still_leaves_the_report(systola):
+    outcome = systola(*SMALL, "--save-pick=fastest=a.toml", "--require=area<=0.0001")
+    assert outcome.status == 2
+    assert "No design is feasible" in outcome.stdout
+    assert "meets the constraints" in outcome.stderr
+
+
+def test_batches_are_compared_for_each_input(systola):
+    page = systola("sweep", "64x256x256", "--vary=batch=1,8").stdout
+    assert "front over throughput" in page

@@ -95,16 +95,17 @@ def sweep(
     from systola.config import NPUConfig
     from systola.explore import sweep as engine
     from systola.explore.front import picks
-    from systola.explore.goals import Goals
+    from systola.explore.goals import Goals, default_objectives
     from systola.explore.sweep_file import SweepFile, read_sweep_file
     from systola.table_files import SUFFIXES
 
     plan = read_sweep_file(file) if file else SweepFile()
     changes = options.assignments("--set", settings, "array.rows=32")
     space = space_of(plan, vary or [], changes)
-    goals = Goals.of(
-        plan.objectives if objectives is None else objectives, [*plan.require, *(require or ())]
+    named = next(
+        x for x in (objectives, plan.objectives, default_objectives(space.keys)) if x is not None
     )
+    goals = Goals.of(named, [*plan.require, *(require or ())])
     config = NPUConfig.load(npu or plan.npu, plan.set).replace(changes)
     inputs = (file, npu or plan.npu, config.technology.node, *(sources or ()))
     inputs += tuple(entry.source for entry in plan.workload)
@@ -148,15 +149,15 @@ def sweep(
         from systola.report.html.sweep import write_sweep_page
 
         write_sweep_page(html, name, table, goals, space.keys)
-    found = picks(table, goals, space.keys) if wanted else []
-    for pick in wanted:
-        save_pick(pick, found, config, space, force=force)
     from systola.report.sweep import sweep_document, sweep_page
 
     if as_json:
         options.print_json(sweep_document(name, table, goals, space.keys))
     else:
         options.show(sweep_page(name, table, goals, space.keys))
+    found = picks(table, goals, space.keys) if wanted else []
+    for pick in wanted:
+        save_pick(pick, found, config, space, force=force)
 
 
 def space_of(plan: "SweepFile", texts: list[str], settings: dict[str, str]) -> "Space":
@@ -169,7 +170,15 @@ def space_of(plan: "SweepFile", texts: list[str], settings: dict[str, str]) -> "
     fixed = dict(flatten(settings, KEYS))
     if both := varied.keys() & fixed.keys():
         raise SystolaError(f"{min(both)} is in both --set and --vary; leave one out")
-    return Space.of({key: each for key, each in plan.vary.items() if key not in fixed} | varied)
+    kept = {key: each for key, each in plan.vary.items() if key not in fixed} | varied
+    sides = {"array.rows", "array.cols"}
+    if ("array.shape" in kept and sides & fixed.keys()) or (
+        "array.shape" in fixed and sides & kept.keys()
+    ):
+        raise SystolaError(
+            "array.shape gives array.rows and array.cols; do not set one and vary the other"
+        )
+    return Space.of(kept)
 
 
 def workloads_of(
@@ -224,7 +233,7 @@ def save_pick(
     if pick is None:
         raise SystolaError(
             f"--save-pick {wanted.name}: no {wanted.group or 'swept'} design works and meets the "
-            "constraints; leave out --save-pick to see why"
+            "constraints"
         )
     point = space.point(pick.row["design"])
     batch = point.pop("batch", None)

@@ -209,7 +209,7 @@ def _typed(network: Network) -> Network:
     from numba.typed import List
 
     def typed(items: list[Any], example: Any) -> Any:
-        return List(items) if items else List.empty_list(typeof(example))  # type: ignore[no-untyped-call]
+        return List(items) if items else List.empty_list(typeof(example))
 
     return Network(*(typed(items, Tensor(0, 0, 0)) for items in network))
 

@@ -58,6 +58,11 @@ METRICS = {
 DEFAULT_OBJECTIVES = "latency,energy,area"
 
 
+def default_objectives(keys: Sequence[str]) -> str:
+    """Batches compare fairly only for each input."""
+    return "throughput,energy_per_input,area" if "batch" in keys else DEFAULT_OBJECTIVES
+
+
 @dataclass(frozen=True, slots=True)
 class Constraint:
     metric: Metric

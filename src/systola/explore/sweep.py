@@ -15,7 +15,7 @@ from systola.config.technology import load_technology
 from systola.errors import SystolaError
 from systola.explore.evaluate import Study, pays_to_compile
 from systola.explore.front import mark_front
-from systola.explore.goals import DEFAULT_OBJECTIVES, Goals
+from systola.explore.goals import Goals, default_objectives
 from systola.explore.runner import Runner, open_runner
 from systola.explore.space import DESIGN, MAX_DESIGNS, Space
 from systola.explore.store import Folder, Memory
@@ -41,7 +41,7 @@ def sweep(
     *,
     level: Level = "analytical",
     objective: Objective = "latency",
-    objectives: str | Sequence[str] = DEFAULT_OBJECTIVES,
+    objectives: str | Sequence[str] | None = None,
     constraints: str | Sequence[str] | Mapping[str, object] | None = None,
     budget: int | None = None,
     seed: int = 0,
@@ -56,8 +56,18 @@ def sweep(
     `objective` is what each design's mappings minimise; the front is taken over `objectives`,
     among the designs that meet `constraints`. With `out`, the same call resumes if interrupted.
     """
-    space, goals = Space.of(vary), Goals.of(objectives, constraints)
+    if not isinstance(config, NPUConfig) or not isinstance(vary, Mapping):
+        raise SystolaError("sweep takes a workload, an NPUConfig, and a dict of keys and values")
+    space = Space.of(vary)
+    goals = Goals.of(
+        default_objectives(space.keys) if objectives is None else objectives, constraints
+    )
     study = Study(*_weighted(workload), config, level, objective)
+    if "batch" in space.keys and (fixed := [w for w in study.workloads if w.batch > 1]):
+        raise SystolaError(
+            f"{fixed[0].name} has a batch of {fixed[0].batch}, and this sweep varies the batch; "
+            "leave one out"
+        )
     goals.check(study.workloads)
     designs = _designs(space, budget)
     if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:

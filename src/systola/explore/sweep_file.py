@@ -9,7 +9,6 @@ from systola.config import NPUConfig
 from systola.config.records import AnyCase, NotBool, Record, build, dotted_keys, flatten, unique
 from systola.config.sources import NODES, PRESETS, blame, locate, read_toml
 from systola.errors import SystolaError, suggest
-from systola.explore.goals import DEFAULT_OBJECTIVES
 from systola.explore.space import KEYS, Space
 from systola.workload import Workload, load_workload
 from systola.workload.load import TOPOLOGY_SUFFIXES
@@ -39,7 +38,7 @@ class SweepFile(Record):
     vary: dict[str, Any] = Field(default_factory=dict)
     level: Annotated[str, AnyCase] = "analytical"
     objective: Annotated[str, AnyCase] = "latency"
-    objectives: Annotated[list[str], Listed] = Field(default_factory=lambda: [DEFAULT_OBJECTIVES])
+    objectives: Annotated[list[str], Listed] | None = None
     require: Annotated[list[str], Listed] = Field(default_factory=list)
     budget: StrictInt | None = None
     seed: StrictInt = 0
