@@ -86,7 +86,11 @@ def pays_to_compile(study: Study, designs: int) -> bool:
     if study.level != "analytical" or designs <= INTERPRETED_DESIGNS:
         return False
     shapes = sum(len(network_of(workload).shapes) for workload in study.workloads)
-    return designs * shapes * SHAPE_S > COMPILE_S or _SUMS.is_cached()
+    return designs * shapes * SHAPE_S > COMPILE_S or is_warm()
+
+
+def is_warm() -> bool:
+    return _SUMS.is_cached()
 
 
 def warm_up(study: Study) -> None:

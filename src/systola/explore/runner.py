@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from systola.errors import SystolaError
-from systola.explore.evaluate import Study, evaluate, warm_up
+from systola.explore.evaluate import Study, evaluate, is_warm, warm_up
 from systola.explore.space import DESIGN
 
 Runner = Callable[[Iterable[pl.DataFrame]], Iterator[pl.DataFrame]]
@@ -36,16 +36,23 @@ def open_runner(
     study: Study, designs: int, *, compiled: bool, workers: int | None, scheduler: str | None
 ) -> Iterator[Runner]:
     work = partial(_evaluate_piece, study, compiled)
+    if compiled and scheduler is None and not is_warm():
+        # The compiler keeps most of a gigabyte, so it gets a process that ends with it.
+        with _cores(partial(_compile, study), 1) as compiler:
+            list(compiler([pl.DataFrame()]))
     if scheduler is not None:
         with _cluster(work, scheduler) as runner:
             yield runner
     elif workers == 1 or (workers is None and designs <= IN_PROCESS_DESIGNS):
         yield lambda pieces: map(work, pieces)
     else:
-        if compiled:
-            warm_up(study)
         with _cores(work, workers) as runner:
             yield runner
+
+
+def _compile(study: Study, nothing: pl.DataFrame) -> pl.DataFrame:
+    warm_up(study)
+    return nothing
 
 
 def _evaluate_piece(study: Study, compiled: bool, piece: pl.DataFrame) -> pl.DataFrame:
