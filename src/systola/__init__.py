@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from systola.explore.store import read_sweep
     from systola.explore.sweep import sweep
     from systola.npu import NPU, RunResult
+    from systola.report.notebook import display
     from systola.report.timeline import write_timeline
     from systola.sim.array import SystolicArray
     from systola.sim.mac import MACUnit
@@ -24,6 +25,7 @@ __all__ = [
     "RunResult",
     "SystolaError",
     "SystolicArray",
+    "display",
     "load_workload",
     "pareto_front",
     "read_sweep",
@@ -39,6 +41,7 @@ _HOMES = {
     "RunResult": "npu",
     "SystolaError": "errors",
     "SystolicArray": "sim.array",
+    "display": "report.notebook",
     "load_workload": "workload",
     "pareto_front": "explore.front",
     "read_sweep": "explore.store",
