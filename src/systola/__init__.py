@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from systola.explore.store import read_sweep
     from systola.explore.sweep import sweep
     from systola.npu import NPU, RunResult
+    from systola.report.html.dataflows import dataflows
     from systola.report.notebook import display
+    from systola.report.roofline import roofline
     from systola.report.timeline import write_timeline
     from systola.sim.array import SystolicArray
     from systola.sim.mac import MACUnit
@@ -25,10 +27,12 @@ __all__ = [
     "RunResult",
     "SystolaError",
     "SystolicArray",
+    "dataflows",
     "display",
     "load_workload",
     "pareto_front",
     "read_sweep",
+    "roofline",
     "sweep",
     "write_timeline",
 ]
@@ -42,9 +46,11 @@ _HOMES = {
     "SystolaError": "errors",
     "SystolicArray": "sim.array",
     "display": "report.notebook",
+    "dataflows": "report.html.dataflows",
     "load_workload": "workload",
     "pareto_front": "explore.front",
     "read_sweep": "explore.store",
+    "roofline": "report.roofline",
     "sweep": "explore.sweep",
     "write_timeline": "report.timeline",
 }

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from systola.cli import inspect, npu, rtl, run, sweep, trace
+from systola.cli import dataflows, inspect, npu, roofline, rtl, run, sweep, trace
 from systola.errors import CheckFailedError, SystolaError
 from systola.report.text import printable
 
@@ -22,6 +22,8 @@ app.command()(run.run)
 app.command()(inspect.inspect)
 app.command()(sweep.sweep)
 app.command()(trace.trace)
+app.command()(roofline.roofline)
+app.command()(dataflows.dataflows)
 app.add_typer(npu.app, name="npu")
 app.add_typer(rtl.app, name="rtl")
 

@@ -1,0 +1,101 @@
+"""The comparison of dataflows as a page, and in a notebook."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import altair as alt
+import polars as pl
+
+from systola.config import NPUConfig
+from systola.errors import SystolaError
+from systola.explore.dataflows import Comparison, compare
+from systola.npu import NPU
+from systola.report import dataflows as words
+from systola.report import text
+from systola.report.html import charts
+from systola.report.html.page import Page, Section, Table
+from systola.report.notebook import Display
+from systola.report.run import components
+from systola.workload import load_workload
+from systola.workload.layers import Workload
+
+COUNTS = ("", "thousands", "millions", "billions", "trillions")
+BYTES = ("B", "kB", "MB", "GB", "TB")
+
+
+def dataflows(workload: Workload | str | Path, config: NPUConfig | None = None) -> Display:
+    """Compare ws, os and is on a workload, or on what `load_workload` reads, such as `64x32x16`.
+
+    The result shows in a notebook, and has a `table` with a row for each dataflow and a `chart`.
+    """
+    if isinstance(workload, str | Path):
+        workload = load_workload(workload)
+    if not isinstance(workload, Workload):
+        raise SystolaError(f"{workload!r:.60} is not a workload; give text such as '64x32x16'")
+    comparison = compare(workload, NPU(config).config)
+    return Display(dataflows_page(comparison), _table(comparison))
+
+
+def dataflows_page(comparison: Comparison) -> Page:
+    title, details = words.heading(comparison)
+    totals = words.totals_of(comparison)
+
+    def by_operand(*fields: str) -> dict[str, dict[str, float]]:
+        return {
+            name: {key: sum(getattr(x, f) for f in fields) for key, x in flow.operands.items()}
+            for name, flow in comparison.flows.items()
+        }
+
+    energy = {name: components(x.energy) for name, x in totals.items()}
+    bars = {
+        "Cycles": _bars({name: {"cycles": x.cycles} for name, x in totals.items()}, COUNTS),
+        "Energy": _bars(energy, ("pJ", "nJ", "µJ", "mJ", "J")),
+        "Elements across the array's edge": _bars(by_operand("edge_reads", "edge_writes"), COUNTS),
+        "Hops between PEs": _bars(by_operand("hops"), COUNTS),
+        "SRAM traffic": _bars(by_operand("sram_bytes"), BYTES),
+        "DRAM traffic": _bars(by_operand("dram_bytes"), BYTES),
+    }
+    loops = Table(words.LOOP_COLUMNS, words.loop_rows(), len(words.LOOP_COLUMNS))
+    sections = [
+        Section("Six loop orders, three dataflows", [words.LOOPS, loops]),
+        Section("Side by side", [Table(words.FIGURE_COLUMNS, words.figure_rows(comparison), 2)]),
+        *(Section(name, [chart], span=6) for name, chart in bars.items()),
+        Section("Notes", words.notes(comparison)),
+    ]
+    return Page(title, [details], words.verdicts(comparison), sections)
+
+
+def _bars(values: Mapping[str, Mapping[str, float]], units: Sequence[str]) -> alt.Chart:
+    """A bar for each dataflow, stacked from its parts, which are given in the first of `units`."""
+    size, unit = charts.unit_of(max(sum(split.values()) for split in values.values()), units)
+    rows = [
+        {"dataflow": name, "group": part, "value": x / size, "hover": {part: text.scaled(x, units)}}
+        for name, split in values.items()
+        for part, x in split.items()
+    ]
+    chart: alt.Chart = (
+        charts.chart_of(rows)
+        .mark_bar()
+        .encode(
+            x=alt.X("value:Q", title=unit or None),
+            y=alt.Y("dataflow:N", sort=None, title=None),
+            color=charts.colours(charts.palette_of(part for x in values.values() for part in x)),
+            tooltip="hover:N",
+        )
+        .properties(height=90)
+    )
+    return chart
+
+
+def _table(comparison: Comparison) -> pl.DataFrame:
+    return pl.DataFrame(
+        {"dataflow": name, "cycles": flow.report.totals.cycles}
+        | {"energy_pj": flow.report.totals.energy_pj}
+        | {
+            f"{operand.lower()}.{field}": count
+            for operand, traffic in flow.operands.items()
+            for field, count in asdict(traffic).items()
+        }
+        for name, flow in comparison.flows.items()
+    )
