@@ -1,0 +1,75 @@
+"""`systola roofline`: devices and designs on one roofline."""
+
+from typing import Annotated, Any
+
+import typer
+
+from systola.cli import destinations, options
+from systola.errors import SystolaError
+
+
+def option(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text)
+
+
+def roofline(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[WORKLOAD]...", help=f"{options.WORKLOAD_HELP}  [default: five named products]"
+        ),
+    ] = None,
+    devices: Annotated[
+        list[str] | None,
+        option("--device", "NAME_OR_FILE", "A device; repeatable.  [default: the catalogue]"),
+    ] = None,
+    npus: Annotated[
+        list[str] | None, option("--npu", "NAME_OR_FILE", "Add a design; repeatable.")
+    ] = None,
+    settings: options.SetOption = None,
+    host: Annotated[bool, typer.Option("--host", help="Measure this computer and add it.")] = False,
+    dtype: Annotated[
+        str | None,
+        option("--dtype", "TYPE", "What the devices compute in.  [default: fp16, or the nearest]"),
+    ] = None,
+    traffic: Annotated[
+        str | None, option("--traffic", "KIND", "single-pass or mapped.  [default: single-pass]")
+    ] = None,
+    reuse: Annotated[
+        float | None, option("--reuse", "R", "Take a naive loop's traffic, divided by R.")
+    ] = None,
+    batch: options.BatchOption = None,
+    dims: options.DimOption = None,
+    prefill: options.PrefillOption = None,
+    decode: options.DecodeOption = None,
+    as_json: options.JsonOption = False,
+    html: options.HtmlOption = None,
+    force: options.ForceOption = False,
+) -> None:
+    """Devices and designs on one roofline: which wins each workload, and why."""
+    from systola.report import roofline as report
+    from systola.workload.products import PRODUCTS
+
+    if html:
+        inputs = (*(sources or ()), *(devices or ()), *(npus or ()))
+        destinations.check_page(html, inputs, force=force)
+    if settings and not npus:
+        raise SystolaError("--set changes a design; name one, as in --npu reference")
+    result = report.roofline(
+        [options.read_workload(x, batch, dims, prefill, decode) for x in sources or PRODUCTS],
+        devices or None,
+        [options.load_config(npu, settings) for npu in npus or ()],
+        host=host,
+        dtype=dtype,
+        traffic=traffic,
+        reuse=reuse,
+    )
+    if html:
+        from systola.report.html.page import write_page
+        from systola.report.html.roofline import roofline_page
+
+        write_page(roofline_page(result), html)
+    if as_json:
+        options.print_json(report.roofline_document(result))
+    else:
+        options.show(result)

@@ -1,0 +1,84 @@
+"""A roofline comparison as a chart, a page and a notebook's cell."""
+
+from html import escape
+
+import altair as alt
+
+from systola.report import parts, text
+from systola.report import roofline as terminal
+from systola.report.html import charts
+from systola.report.html.page import Page, Section, Table
+from systola.report.roofline import RooflineResult
+
+MORE_COLOURS = ("#8c5a2b", "#9bb31f", "#1d3f8f", "#f29bb0")
+"""The catalogue alone uses up the usual palette."""
+
+
+def comparison_chart(result: RooflineResult) -> alt.LayerChart:
+    """A dot lies under its roof by what the launch costs."""
+    roofs = [
+        charts.Roof(_label(x.device.name, x.dtype), x.peak_tops, x.device.bandwidth_gb_s)
+        for x in result.contenders
+        if x.peak_tops
+    ]
+    points = [
+        charts.RooflinePoint(
+            text.printable(case.workload.name),
+            x.intensity_ops_per_byte,
+            x.tops,
+            group=_label(x.device, x.dtype),
+            weight=0.6 if x in case.winners else 0.1,
+            details={
+                "Device": _label(x.device, x.dtype),
+                "Time": text.duration(x.time_s),
+                "Largest term": x.largest_term,
+            },
+        )
+        for case in result.cases
+        for x in case.timings
+    ]
+    colours = charts.PALETTE + MORE_COLOURS
+    palette = {roof.name: colours[i % len(colours)] for i, roof in enumerate(roofs)}
+    return charts.roofline_chart(roofs, points, palette, height=380)
+
+
+def roofline_page(result: RooflineResult) -> Page:
+    devices = Table(
+        [column.title for column in terminal.DEVICE_COLUMNS],
+        [terminal.device_row(x) for x in result.contenders],
+        text_columns=2,
+    )
+    sources = [
+        [x.device.name, figure, source]
+        for x in result.contenders
+        for figure, source in terminal.sources(x).items()
+        if figure in (x.dtype, "bandwidth_gb_s", "launch_us")
+    ]
+    titles = [column.title for column in terminal.CASE_COLUMNS]
+    sections = [
+        Section("Roofline", [comparison_chart(result)], "a large dot is a winner", 7),
+        Section("Devices", [devices, *terminal.notes(result)], "~ marks an estimate", 5),
+        *(
+            Section(case.workload.name, [Table(titles, terminal.case_rows(case), 4)], span=6)
+            for case in result.cases
+        ),
+        Section("Sources", [Table(["Device", "Figure", "Source"], sources, text_columns=3)]),
+    ]
+    winners = [parts.fact(case.workload.name, *terminal.verdict(case)) for case in result.cases]
+    return Page("Roofline", [terminal.assumption(result.traffic)], winners, sections)
+
+
+def notebook_html(result: RooflineResult) -> str:
+    """The chart is an SVG, which needs neither a network nor a front end's extension."""
+    import vl_convert
+
+    rows = "".join(
+        "<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in cells) + "</tr>"
+        for cells in ((case.workload.name, *terminal.verdict(case)) for case in result.cases)
+    )
+    notes = "".join(f"<p>{escape(note)}</p>" for note in terminal.notes(result))
+    return f"{vl_convert.vegalite_to_svg(result.chart.to_dict())}<table>{rows}</table>{notes}"
+
+
+def _label(name: str, dtype: str) -> str:
+    return f"{name} · {dtype}"
