@@ -63,7 +63,8 @@ class RooflineResult:
     def chart(self) -> "alt.LayerChart":
         from systola.report.html.roofline import comparison_chart
 
-        return comparison_chart(self).properties(width=640, title=assumption(self.traffic))
+        chart = comparison_chart(self).properties(width=640, title=assumption(self.traffic))
+        return chart.properties(config={"legend": {"orient": "bottom"}})
 
     def __rich__(self) -> Group:
         return roofline_report(self)

@@ -39,7 +39,14 @@ def comparison_chart(result: RooflineResult) -> alt.LayerChart:
     ]
     colours = charts.PALETTE + MORE_COLOURS
     palette = {roof.name: colours[i % len(colours)] for i, roof in enumerate(roofs)}
-    return charts.roofline_chart(roofs, points, palette, height=380)
+    fastest = charts.chart_of(
+        {"x": x.intensity_ops_per_byte, "y": x.tops, "name": text.printable(case.workload.name)}
+        for case in result.cases
+        if (x := case.timings[0]).tops
+    )
+    names = fastest.mark_text(dy=-13).encode(x="x:Q", y="y:Q", text="name:N")
+    chart = charts.roofline_chart(roofs, points, palette, height=380)
+    return alt.LayerChart(layer=[*chart.layer, names], height=chart.height)
 
 
 def roofline_page(result: RooflineResult) -> Page:
