@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from systola.explore.store import read_sweep
     from systola.explore.sweep import sweep
     from systola.npu import NPU, RunResult
+    from systola.report.probe import probe
     from systola.report.html.dataflows import dataflows
     from systola.report.notebook import display
     from systola.report.roofline import roofline
@@ -31,6 +32,7 @@ __all__ = [
     "display",
     "load_workload",
     "pareto_front",
+    "probe",
     "read_sweep",
     "roofline",
     "sweep",
@@ -49,6 +51,7 @@ _HOMES = {
     "dataflows": "report.html.dataflows",
     "load_workload": "workload",
     "pareto_front": "explore.front",
+    "probe": "report.probe",
     "read_sweep": "explore.store",
     "roofline": "report.roofline",
     "sweep": "explore.sweep",
