@@ -147,12 +147,12 @@ class NPUConfig(Record):
 
     @property
     def word_bytes(self) -> int:
-        """The wider of the array's two edges, rounded up to a power of two."""
+        """The wider of an array's two edges, for each array, rounded up to a power of two."""
         row_bits, col_bits = BITS[self.activation_dtype], BITS[self.weight_dtype]
         if self.array.dataflow == "is":
             row_bits, col_bits = col_bits, row_bits
         edge_bits = max(self.array.rows * row_bits, self.array.cols * col_bits)
-        return 1 << ((edge_bits - 1) // 8).bit_length()
+        return 1 << ((edge_bits * self.array.count - 1) // 8).bit_length()
 
     @property
     def dram_bandwidth_gb_s(self) -> float:
