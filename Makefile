@@ -9,7 +9,7 @@ demo: $(READY)
 	$(BIN)/systola run resnet50
 
 test: lint
-	for tool in chromium iverilog verilator; do \
+	for tool in chromium iverilog verilator g++ git; do \
 		command -v $$tool >/dev/null || { $(APT) update -qq && $(APT) install -qqy $$tool; } || exit; \
 	done
 	$(BIN)/pytest -q -n auto

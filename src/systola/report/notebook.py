@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import altair as alt
 import polars as pl
 import vl_convert
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from systola.errors import SystolaError
 from systola.model.results import Report
-from systola.report.html.page import Page, Partial, Table
+from systola.report.html.page import Page, template
 from systola.report.html.run import run_page
 from systola.report.tables import run_table
 
@@ -41,16 +40,7 @@ class Display:
         return "\n".join([self.page.title, *facts])
 
     def _repr_html_(self) -> str:
-        environment = Environment(
-            loader=PackageLoader("systola.report.html", "web"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-        )
-        environment.tests["table"] = lambda block: isinstance(block, Table)
-        environment.tests["partial"] = lambda block: isinstance(block, Partial)
-        environment.filters["picture"] = _picture
-        return environment.get_template("notebook.html").render(page=self.page)
+        return template("notebook.html", picture=_picture).render(page=self.page)
 
 
 def display(report: Report) -> Display:

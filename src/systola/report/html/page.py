@@ -1,6 +1,6 @@
 """The one layout of all reports: a title, headline figures, and cards on a grid."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any
 
 import altair as alt
 import vl_convert
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from systola.files import write_atomically
 from systola.report.parts import Fact
@@ -52,7 +52,7 @@ class Page:
     sections: Sequence[Section]
 
 
-def page_html(page: Page) -> str:
+def template(name: str, **filters: Callable[..., Any]) -> Template:
     environment = Environment(
         loader=PackageLoader("systola.report.html", "web"),
         autoescape=True,
@@ -61,8 +61,12 @@ def page_html(page: Page) -> str:
     )
     environment.tests["table"] = lambda block: isinstance(block, Table)
     environment.tests["partial"] = lambda block: isinstance(block, Partial)
-    environment.filters["spec"] = _spec
-    return environment.get_template("page.html").render(opening=OPENING, page=page, vega=_vega())
+    environment.filters.update(filters)
+    return environment.get_template(name)
+
+
+def page_html(page: Page) -> str:
+    return template("page.html", spec=_spec).render(opening=OPENING, page=page, vega=_vega())
 
 
 def write_page(page: Page, path: Path) -> None:
