@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from systola.cli import dataflows, inspect, npu, probe, roofline, rtl, run, sweep, trace
+from systola.cli.progress import spinner_in_silence
 from systola.errors import CheckFailedError, SystolaError
 from systola.report.text import printable
 
@@ -45,6 +46,7 @@ def overview(
         raise typer.Exit
     if context.invoked_subcommand is None:
         typer.echo(context.get_help())
+    context.with_resource(spinner_in_silence())
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -58,6 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CheckFailedError as error:
         status, message = CHECK_FAILED, f"check failed: {error}"
     except MemoryError:
+        status = BAD_INPUT
         message = "this computer ran out of memory; use a smaller input, or the analytical level"
     except typer.TyperException as error:
         status, message = BAD_INPUT, usage_message(error)

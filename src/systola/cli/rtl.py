@@ -1,8 +1,6 @@
 """`systola rtl`: write, test and synthesise a design's circuit."""
 
-import sys
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,7 +9,7 @@ import typer
 from systola.cli import options
 from systola.cli.destinations import check_destination
 from systola.cli.options import DEFAULT_NPU, ForceOption, JsonOption, NpuOption, SetOption
-from systola.cli.progress import progress_bar
+from systola.cli.progress import progress_bar, spinner
 from systola.errors import CheckFailedError, SystolaError
 from systola.files import refuse_existing
 
@@ -150,13 +148,6 @@ def synth(
         options.print_json(synthesis_document(result))
     else:
         options.show(synthesis_page(result))
-
-
-def spinner(label: str) -> AbstractContextManager[object]:
-    """For work of unknown length. It shows only on a terminal."""
-    from rich.console import Console
-
-    return Console(stderr=True).status(label) if sys.stderr.isatty() else nullcontext()
 
 
 def select(checks: Sequence["Check"], text: str) -> list["Check"]:
