@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable .
+USABLE := .venv/.usable
 READY := .venv/.ready
 APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get
 
 .PHONY: demo test lint lock rtl-coverage rtl-faults
 
-demo: $(READY)
+demo: $(USABLE)
 	$(BIN)/systola run resnet50
 
 test: lint
@@ -34,7 +36,11 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 
+# The demo needs only systola itself; the checks also need the extras and the tools.
+$(USABLE): pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --constraint requirements.lock
+	touch $@
+
 $(READY): pyproject.toml requirements.lock | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
-		--requirement requirements.lock --editable .
+	$(INSTALL) --requirement requirements.lock
 	touch $@

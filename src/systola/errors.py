@@ -30,3 +30,13 @@ def check_count(count: int, where: str, unit: str) -> None:
             f"{where}: at least 2^{count.bit_length() - 1} {unit} do not fit a signed 64-bit "
             "count; use a smaller shape or batch"
         )
+
+
+def require_extra(extra: str, module: str) -> None:
+    from importlib.util import find_spec
+
+    if find_spec(module) is None:
+        raise SystolaError(
+            f"this needs systola's `{extra}` extra, which has {module}; "
+            f"install it with `pip install '.[{extra}]'` in systola's folder"
+        )

@@ -73,11 +73,12 @@ def run_tests(
     as_json: JsonOption = False,
 ) -> None:
     """Simulate the design's blocks against the Python models."""
+    from systola.errors import require_extra
     from systola.report.rtl import failure_message, verdicts_document, verdicts_page
     from systola.rtl import suite
     from systola.rtl.circuit import circuit_of
     from systola.rtl.formal import design_proofs
-    from systola.rtl.simulators import first_installed, require_extra
+    from systola.rtl.simulators import first_installed
     from systola.rtl.sources import design_sources
     from systola.rtl.yosys import require_yosys
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from systola.errors import SystolaError
+from systola.errors import SystolaError, require_extra
 from systola.explore.evaluate import Study, evaluate, is_warm, warm_up
 from systola.explore.space import DESIGN
 
@@ -112,10 +112,9 @@ def _serve(parent: int) -> None:
 @contextmanager
 def _cluster(work: Work, address: str) -> Iterator[Runner]:
     """Dask itself gives the pieces of a lost worker to another."""
-    try:
-        import distributed
-    except ImportError:
-        raise SystolaError("--scheduler needs Dask; pip install 'systola[cluster]'") from None
+    require_extra("cluster", "distributed")
+    import distributed
+
     connect: Any = distributed.Client
     try:
         client = connect(address, timeout=CONNECT_S, set_as_default=False)

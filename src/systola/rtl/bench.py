@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from systola.rtl.simulators import Simulator, require_extra
+from systola.errors import require_extra
+from systola.rtl.simulators import Simulator
 from systola.rtl.sources import Files, write_files
 
 SETTINGS_VARIABLE = "SYSTOLA_BENCH_SETTINGS"

@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-from importlib.util import find_spec
 from typing import Literal
 
 from systola.errors import SystolaError
@@ -41,11 +40,3 @@ def first_installed(*simulators: Simulator) -> Simulator:
         if is_installed(simulator):
             return simulator
     raise SystolaError(_INSTALL["icarus" if "icarus" in simulators else "verilator"])
-
-
-def require_extra(extra: str, module: str) -> None:
-    if find_spec(module) is None:
-        raise SystolaError(
-            f"this needs systola's `{extra}` extra, which has {module}; "
-            f"install it with `pip install '.[{extra}]'` in systola's folder"
-        )

@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from systola.errors import SystolaError
-from systola.rtl.simulators import require_extra
+from systola.errors import SystolaError, require_extra
 from systola.rtl.sources import Files, write_files
 from systola.rtl.synth import (
     OUTPUT,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from systola.rtl.simulators import require_extra
+from systola.errors import require_extra
 from systola.rtl.sources import Files, write_files
 
 SCRIPT = "script.ys"
