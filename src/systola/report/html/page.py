@@ -1,15 +1,19 @@
 """The one layout of all reports: a title, headline figures, and cards on a grid."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import altair as alt
 import vl_convert
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from platformdirs import user_cache_path
 
+from systola.errors import SystolaError
 from systola.files import write_atomically
 from systola.report.parts import Fact
 
@@ -91,5 +95,15 @@ def _spec(chart: alt.Chart | alt.LayerChart) -> Mapping[str, Any]:
 
 @cache
 def _vega() -> str:
+    """Bundling takes most of a second, so the result is kept where the user's cache allows."""
     version = ".".join(alt.VEGALITE_VERSION.split(".")[:2])
-    return vl_convert.javascript_bundle(vl_version=version)  # type: ignore[call-arg]
+    name = f"vega-lite-{version}-vl-convert-{metadata.version('vl-convert-python')}.js"
+    kept = user_cache_path("systola") / name
+    with suppress(OSError):
+        return kept.read_bytes().decode()
+    bundle = vl_convert.javascript_bundle(vl_version=version)  # type: ignore[call-arg]
+    with suppress(OSError, SystolaError):
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        with write_atomically(kept, overwrite=True) as scratch:
+            scratch.write_bytes(bundle.encode())
+    return bundle
