@@ -60,6 +60,15 @@ def test_picks_and_their_ties():
     assert chosen(table, Goals.of(constraints="area<0.5"), ["array.dtype"]) == {}
 
 
+@pytest.mark.parametrize(
+    ("limit", "smallest"),
+    [("latency<=2s", 1), ("tokens>=20", 1), ("latency>=1s", 0), ("area<=9", 0)],
+)
+def test_the_smallest_need_only_be_as_fast_as_required(limit, smallest):
+    table = table_of([(1, 1, 9), (2, 1, 5), (4, 1, 1)], tokens_per_s=[40, 20, 10])
+    assert chosen(table, Goals.of(constraints=limit), [])[None, "smallest"] == smallest
+
+
 def test_batches_are_compared_per_input():
     table = table_of([(1, 4, 1), (2, 8, 1)], inputs_per_s=[1, 4], energy_per_input_pj=[4, 1])
     assert set(chosen(table, Goals.of(), ["batch"]).values()) == {1}

@@ -100,6 +100,15 @@ class Goals:
         """The objectives, then whatever else is limited."""
         return tuple(dict.fromkeys([*self.objectives, *(c.metric for c in self.constraints)]))
 
+    @property
+    def limits_speed(self) -> bool:
+        """Whether a limit says how fast is fast enough."""
+        return any(
+            c.metric.name in ("latency", "throughput", "tokens")
+            and c.relation.startswith(">") == c.metric.maximise
+            for c in self.constraints
+        )
+
     def as_dict(self) -> dict[str, list[str]]:
         """Return the arguments from which `of` makes these goals again."""
         return {
