@@ -40,6 +40,13 @@ def test_a_saved_pick_runs_and_emits(systola):
     assert "already exists" in systola(*arguments, "--save-pick=fastest=chip.toml").refusal()
 
 
+def test_a_saved_pick_is_named_for_its_file_and_its_workload(systola):
+    arguments = "64x64x64", "--npu=edge", "--vary=array.rows=8,16"
+    assert systola("sweep", *arguments, "--save-pick=fastest=camera.toml").status == 0
+    design = NPUConfig.load("camera.toml")
+    assert (design.name, design.target_workload) == ("camera", "64x64x64")
+
+
 def test_a_file_gives_the_same_table_as_options(systola):
     Path("plans").mkdir()
     Path("plans/chip.toml").write_text("clock_ghz = 0.5")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from systola.workload.layers import Workload
 
 PICKS = ("fastest", "least-energy", "best-edp", "smallest")
+MAX_TARGET_CHARS = 200
 
 
 def option(name: str, metavar: str, purpose: str) -> Any:
@@ -157,7 +159,7 @@ def sweep(
         options.show(sweep_page(name, table, goals, space.keys))
     found = picks(table, goals, space.keys) if wanted else []
     for pick in wanted:
-        save_pick(pick, found, config, space, force=force)
+        save_pick(pick, found, config, space, name, force=force)
 
 
 def space_of(plan: "SweepFile", texts: list[str], settings: dict[str, str]) -> "Space":
@@ -225,7 +227,13 @@ def wanted_pick(text: str, space: "Space") -> WantedPick:
 
 
 def save_pick(
-    wanted: WantedPick, found: list["Pick"], config: "NPUConfig", space: "Space", *, force: bool
+    wanted: WantedPick,
+    found: list["Pick"],
+    config: "NPUConfig",
+    space: "Space",
+    target: str,
+    *,
+    force: bool,
 ) -> None:
     from systola.config.template import as_toml
 
@@ -239,6 +247,8 @@ def save_pick(
     batch = point.pop("batch", None)
     feature = pick.why + (f", of {pick.group} designs" if pick.group else "")
     feature += f", at batch {batch}" if batch else ""
-    design = config.replace({"name": wanted.name, "defining_feature": feature} | point)
+    target = shorten(target, MAX_TARGET_CHARS)
+    labels = {"name": wanted.path.stem, "target_workload": target, "defining_feature": feature}
+    design = config.replace(labels | point)
     with write_atomically(wanted.path, overwrite=force) as scratch:
         scratch.write_text(as_toml(design, wanted.path.parent), encoding="utf-8")
