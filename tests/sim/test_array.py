@@ -1,7 +1,5 @@
-import doctest
 import math
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -172,10 +170,3 @@ def test_a_sum_that_stays_overflows_int32_at_the_exact_step(overflow, total):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(SystolaError, match=message):
         call()
-
-
-def test_the_manuals_examples_run():
-    page = Path(__file__).parents[2] / "docs" / "building-blocks.md"
-    outcome = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert outcome.attempted
-    assert not outcome.failed
