@@ -13,7 +13,7 @@ import pytest
 SLOWED = """
 import sys, time
 from systola import cli, workload
-from systola.cli.progress import SILENCE_S, progress_bar, spinner
+from systola.cli.progress import DELAY_S, progress_bar, spinner
 
 def slowed(*arguments, load=workload.load_workload, **options):
 {}
@@ -93,7 +93,7 @@ def test_the_spinner_stays_out_of_a_redirected_report(systola, tmp_path):
 def test_the_spinner_gives_way_to_a_bar_and_returns_after_it():
     body = f"""
     with progress_bar("first", delay_s=0):
-        time.sleep(2 * SILENCE_S)
+        time.sleep(2 * DELAY_S)
     with spinner("second"):
     {WAIT}"""
     written = on_terminal("inspect 8x8x8 --json", body, until="second")
@@ -114,7 +114,7 @@ def test_a_closed_pipe_leaves_the_terminal_clean():
 
 
 def test_a_pipe_gets_no_spinner():
-    command = slowed("inspect 8x8x8", "    time.sleep(2 * SILENCE_S)")
+    command = slowed("inspect 8x8x8", "    time.sleep(2 * DELAY_S)")
     assert subprocess.run(command, capture_output=True, check=True).stderr == b""
 
 

@@ -11,7 +11,6 @@ from typing import Any, TextIO, cast
 from systola.report.text import printable
 
 DELAY_S = 0.5
-SILENCE_S = 0.8
 FRAME_S = 0.1
 LABEL_CELLS = 32
 
@@ -34,7 +33,7 @@ class _Spinner:
         while not self._stopped.wait(FRAME_S):
             with self._lock:
                 now_s, label = time.monotonic(), _labels[-1]
-                if self._stopped.is_set() or now_s - self._silent_since_s < SILENCE_S:
+                if self._stopped.is_set() or now_s - self._silent_since_s < DELAY_S:
                     continue
                 self._draw(f"{next(frames)} {label} ({now_s - started_s:.0f} s)" if label else "")
 
