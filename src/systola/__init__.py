@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from systola.report.notebook import display
     from systola.report.roofline import roofline
     from systola.report.timeline import write_timeline
+    from systola.report.validation import validate
     from systola.sim.array import SystolicArray
     from systola.sim.mac import MACUnit
     from systola.sim.memory import Memory
@@ -36,6 +37,7 @@ __all__ = [
     "read_sweep",
     "roofline",
     "sweep",
+    "validate",
     "write_timeline",
 ]
 
@@ -55,6 +57,7 @@ _HOMES = {
     "read_sweep": "explore.store",
     "roofline": "report.roofline",
     "sweep": "explore.sweep",
+    "validate": "report.validation",
     "write_timeline": "report.timeline",
 }
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from systola.cli import dataflows, inspect, npu, probe, roofline, rtl, run, sweep, trace
+from systola.cli import dataflows, inspect, npu, probe, roofline, rtl, run, sweep, trace, validate
 from systola.cli.progress import spinner_in_silence
 from systola.errors import CheckFailedError, SystolaError
 from systola.report.text import printable
@@ -26,6 +26,7 @@ app.command()(trace.trace)
 app.command()(roofline.roofline)
 app.command()(dataflows.dataflows)
 app.command()(probe.probe)
+app.command()(validate.validate)
 app.add_typer(npu.app, name="npu")
 app.add_typer(rtl.app, name="rtl")
 

@@ -1,0 +1,92 @@
+"""`systola validate`: errors against measured hardware."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from systola.cli import destinations, options
+from systola.cli.progress import progress_bar
+from systola.cli.roofline import option
+from systola.errors import SystolaError
+from systola.files import refuse_existing, write_atomically
+
+
+def validate(
+    table: Annotated[
+        Path, typer.Argument(metavar="TABLE.csv", help="Shapes and their measured times.")
+    ],
+    npu: Annotated[str | None, option("--npu", "NAME_OR_FILE", "The design measured.")] = None,
+    device: Annotated[
+        str | None, option("--device", "NAME_OR_FILE", "The device measured.")
+    ] = None,
+    settings: options.SetOption = None,
+    fit: Annotated[
+        bool, typer.Option("--fit", help="Tune on half of the shapes, and score the other half.")
+    ] = False,
+    fit_keys: Annotated[
+        list[str] | None, option("--fit-keys", "KEY,...", "What to tune; at most four.")
+    ] = None,
+    out: Annotated[Path | None, option("--out", "FITTED.toml", "Write the fitted file.")] = None,
+    columns: Annotated[
+        str | None, option("--columns", "NAME,...", "The columns from the left, as m,n,k,time.")
+    ] = None,
+    time: Annotated[str | None, option("--time", "HEADING", "The measured column.")] = None,
+    unit: Annotated[str | None, option("--unit", "UNIT", "s, ms, us, ns or cycles.")] = None,
+    dtype: Annotated[
+        str | None, option("--dtype", "TYPE", "The type of all runs, whatever the table says.")
+    ] = None,
+    clock_ghz: Annotated[
+        float | None, option("--clock-ghz", "F", "The clock of cycles.  [default: the design's]")
+    ] = None,
+    symmetric_padding: Annotated[
+        bool,
+        typer.Option("--symmetric-padding", help="Even kernels gave one output more than P and Q."),
+    ] = False,
+    as_json: options.JsonOption = False,
+    html: options.HtmlOption = None,
+    force: options.ForceOption = False,
+) -> None:
+    """Errors against measured run times, beside the roofline's."""
+    from systola.config.device import Device, device_toml
+    from systola.config.template import as_toml
+
+    if html:
+        destinations.check_page(html, (table, npu, device), force=force)
+    if out:
+        if not fit:
+            raise SystolaError("--out writes the fitted file; add --fit")
+        destinations.check_destination("--out", out, (".toml",), (table, npu, device))
+        refuse_existing(out, overwrite=force)
+    with progress_bar("reading") as progress:
+        from systola.report import validation as report
+
+        result = report.validate(
+            table,
+            npu,
+            device,
+            overrides=options.assignments("--set", settings, "clock_ghz=1.4"),
+            fit=fit,
+            fit_keys=",".join(fit_keys or ()),
+            columns=columns or (),
+            time=time,
+            unit=unit,
+            dtype=dtype,
+            clock_ghz=clock_ghz,
+            symmetric_padding=symmetric_padding,
+            progress=progress,
+        )
+    if out and (chip := result.fitted):
+        content = device_toml(chip) if isinstance(chip, Device) else as_toml(chip, out.parent)
+        keys = ", ".join(parameter.key for parameter in result.parameters)
+        with write_atomically(out, overwrite=force) as scratch:
+            scratch.write_text(f"# Fitted to measured times: {keys}.\n{content}", encoding="utf-8")
+    if html:
+        from systola.report.html.page import write_page
+        from systola.report.html.validation import validation_page
+
+        write_page(validation_page(result), html)
+    if as_json:
+        options.print_json(report.validation_document(result))
+    else:
+        options.show(result)
