@@ -151,3 +151,10 @@ def test_npu_new_converts_a_file(systola, load, tmp_path):
     assert "IfmapOffset" in systola("npu", "new", "--npu", "chip.cfg").stdout
     assert NPUConfig.load(tmp_path / "npu.toml") == config
     assert "IfmapOffset" in (tmp_path / "npu.toml").read_text("utf-8")
+
+
+def test_under_calc_the_bandwidth_follows_the_array(systola, load):
+    wider = load(CFG.replace("USER", "CALC")).replace({"array.shape": "512x512"})
+    assert wider.dram_bandwidth_gb_s == 512
+    assert systola("npu", "new", "mine.toml", "--npu", "chip.cfg").status == 0
+    assert NPUConfig.load("mine.toml", {"array.shape": "512x512"}).dram_bandwidth_gb_s == 512

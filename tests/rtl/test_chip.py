@@ -181,7 +181,7 @@ def test_a_design_that_cannot_be_built_is_refused_by_its_key(key, value):
 def test_the_emitted_example_and_header_work_without_systola(tmp_path):
     emit(SMALL, tmp_path)
     output = subprocess.check_output(["make", "-s", "-C", tmp_path / "example"], text=True)
-    cycles = output.split("counter ")[1].split()[0]
+    cycles = output.split("\ncycles ")[1].split()[0]
     assert "PASS" in output
     assert f"cycles: {cycles} " in (tmp_path / "example" / "Makefile").read_text()
     source = '#include "systola.h"\n_Static_assert(SYSTOLA_REG_CONTROL == 0x48, "");'

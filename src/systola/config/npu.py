@@ -87,6 +87,7 @@ class NPUConfig(Record):
         }
         keys["accumulator"]["size_kib"] = tidy(self.accumulator_bytes / 1024)
         keys["vector"]["lanes"] = self.vector_lanes
+        keys["dram"]["bandwidth_gb_s"] = self.dram_peak_gb_s
         return keys
 
     @property
@@ -155,11 +156,16 @@ class NPUConfig(Record):
         return 1 << ((edge_bits * self.array.count - 1) // 8).bit_length()
 
     @property
+    def dram_peak_gb_s(self) -> float:
+        """What the DRAM could give. If derived, all that the bus takes."""
+        return self.dram.bandwidth_gb_s or self.bus_gb_s
+
+    @property
     def dram_bandwidth_gb_s(self) -> float:
         """A bus with a clock of its own carries at most one word a tick."""
         if self.dram.clock_mhz is None:
-            return self.dram.bandwidth_gb_s
-        return min(self.dram.bandwidth_gb_s, self.word_bytes * self.dram.clock_mhz / 1000)
+            return self.dram_peak_gb_s
+        return min(self.dram_peak_gb_s, self.word_bytes * self.dram.clock_mhz / 1000)
 
     @property
     def bus_gb_s(self) -> float:
@@ -195,7 +201,7 @@ class NPUConfig(Record):
                 with blame(setting.where):
                     config = config.replace({setting.key: setting.value})
         if not translation.limits_bandwidth:
-            config = config.replace({"dram.bandwidth_gb_s": config.bus_gb_s})
+            config = config.replace({"dram.bandwidth_gb_s": "auto"})
         config._origin = _Origin(translation.notes)
         return config
 

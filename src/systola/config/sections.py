@@ -69,7 +69,9 @@ class Vector(Record):
 
 
 class Dram(Record):
-    bandwidth_gb_s: Annotated[float, Field(ge=0.001, le=1e9), NotBool] = 16.0
+    bandwidth_gb_s: Annotated[
+        Annotated[float, Field(ge=0.001, le=1e9), NotBool] | None, Derivable
+    ] = 16.0
     latency_ns: Annotated[float, Field(ge=0, le=1e6), NotBool] = 100.0
     size_gib: Annotated[float, Field(gt=0, le=2**20), NotBool] = 16.0
     kind: Annotated[DramKind, AnyCase] = "ddr4"

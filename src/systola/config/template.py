@@ -29,7 +29,7 @@ COMMENTS = {
     "sram.banks": "1, or 3 and more",
     "accumulator.size_kib": "both halves of all arrays; follows the array",
     "vector.lanes": "elements a cycle; follows array.cols",
-    "dram.bandwidth_gb_s": "10^9 bytes a second",
+    "dram.bandwidth_gb_s": '10^9 bytes a second, or "auto" for an SRAM word a cycle',
     "dram.kind": ", ".join(get_args(DramKind)),
     "dram.clock_mhz": "gives the bus its own clock; unset, the chip has one clock",
     "technology.node": f"{', '.join(bundled(NODES))}, or the path of a table of your own",
@@ -42,6 +42,8 @@ def as_toml(config: NPUConfig, folder: Path) -> str:
     given = dict(flatten(config.model_dump(), keys))
     values = dict(flatten(config.resolved(), keys))
     values["dram.clock_mhz"] = config.dram.clock_mhz or BUS_CLOCK_EXAMPLE_MHZ
+    if config.dram.bandwidth_gb_s is None:  # Left out, it would be the default and not derived.
+        given["dram.bandwidth_gb_s"] = values["dram.bandwidth_gb_s"] = "auto"
     table = Path(config.technology.node)
     if table.is_relative_to(folder.absolute()):  # so that the two files can move together
         values["technology.node"] = f"./{table.relative_to(folder.absolute()).as_posix()}"

@@ -90,7 +90,7 @@ def whole_cost(machine: Machine, layer: MappedLayer, costs: Sequence[Cost]) -> C
 def bus_notes(config: NPUConfig, costs: Sequence[Cost]) -> list[str]:
     """Say so when much of the time is traffic that a faster DRAM would not speed up."""
     waiting = sum(cost.cycles for cost in costs if cost.bound in ("DRAM bandwidth", "SRAM port"))
-    if config.bus_gb_s > config.dram.bandwidth_gb_s or 4 * waiting < sum(c.cycles for c in costs):
+    if config.bus_gb_s > config.dram_peak_gb_s or 4 * waiting < sum(c.cycles for c in costs):
         return []
     return [
         f"The bus from DRAM moves one {config.word_bytes}-byte SRAM word a tick, "

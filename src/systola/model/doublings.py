@@ -19,7 +19,7 @@ def doublings(config: NPUConfig, workload: Workload, report: Report) -> tuple[Do
         ("array", "array.cols", 2 * config.array.cols),
         ("array", "array.rows", 2 * config.array.rows),
         ("SRAM", "sram.size_kib", 2 * config.sram.size_kib),
-        ("bandwidth", "dram.bandwidth_gb_s", 2 * config.dram.bandwidth_gb_s),
+        ("bandwidth", "dram.bandwidth_gb_s", 2 * config.dram_peak_gb_s),
         ("batch", "", 2 * workload.batch),
     ]
     old = report.totals

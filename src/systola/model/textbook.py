@@ -60,7 +60,7 @@ def _cost(config: NPUConfig, machine: Machine, layer: Product) -> Cost:
     read, written = read * layer.count, outputs * layer.count
     tiles = tm * tn * tk * layer.count
     compute = tiles * rows + rows + cols - 1
-    memory = ceil((read + written) * exact(config.clock_ghz) / exact(config.dram.bandwidth_gb_s))
+    memory = ceil((read + written) * exact(config.clock_ghz) / exact(config.dram_peak_gb_s))
     cost = Cost(
         cycles=max(compute, memory),
         ideal_cycles=ideal_cycles(machine, job_of(machine, shape_of(layer), 0)),

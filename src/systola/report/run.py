@@ -61,9 +61,9 @@ def run_page(
 def heading(report: Report) -> Text:
     config, array = report.npu, report.npu.array
     arrays = f"{array.count} arrays of " if array.count > 1 else ""
+    types = text.operand_types(config.activation_dtype, config.weight_dtype)
     details = [
-        f"{arrays}{array.rows}×{array.cols} {array.dtype} {array.dataflow}"
-        f" at {config.clock_ghz:g} GHz",
+        f"{arrays}{array.rows}×{array.cols} {types} {array.dataflow} at {config.clock_ghz:g} GHz",
         f"batch {report.batch:,}",
         report.level if report.objective == "latency" else f"{report.level} for {report.objective}",
     ]

@@ -61,3 +61,7 @@ def percent(fraction: float) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def operand_types(activation: str, weight: str) -> str:
+    return activation if activation == weight else f"{activation} × {weight}"

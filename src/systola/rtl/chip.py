@@ -107,12 +107,10 @@ def run_chip(
         try:
             text = Path(folder, "result.hex").read_text()
             words = np.frombuffer(bytes.fromhex(text), np.uint8).reshape(-1, config.word_bytes)
-            values = [(line[0], line[-1]) for line in lines if line]
-            counts = [int(value) for name, value in values if name == "counter"]
-            named = dict(values)
+            named = {line[0]: line[-1] for line in lines if line}
             return ChipRun(
                 int(named["status"]),
-                dict(zip(COUNTERS, counts, strict=True)),
+                {name: int(named[name.lower()]) for name in COUNTERS},
                 words[:, ::-1].tobytes(),
                 int(named["bus_read_words"]),
                 int(named["bus_write_bytes"]),

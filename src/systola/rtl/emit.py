@@ -44,7 +44,7 @@ def _example(config: NPUConfig) -> dict[str, str]:
         **job_files(config, launch_of(*mapping, tensors), 100 * PATIENCE * plan.choice.cycles),
         "expected.hex": hex_lines(expected, config.word_bytes),
         "Makefile": (
-            f"# A 5x{k}x{n} product with bias, ReLU and requantisation. The first counter is its\n"
+            f"# A 5x{k}x{n} product with bias, ReLU and requantisation. Its\n"
             f"# cycles: {plan.choice.cycles} on one clock, by the model.\n"
             "run:\n"
             f"\tcd .. && iverilog -g2012 -s systola_tb -o example/sim -f {FILE_LIST} example/*.sv\n"

@@ -9,7 +9,7 @@ from systola.config import NPUConfig
 from systola.errors import SystolaError
 from systola.files import write_atomically
 from systola.rtl.circuit import circuit_of
-from systola.rtl.registers import package_constants
+from systola.rtl.registers import COUNTERS, package_constants
 
 SV_FOLDER = Path(__file__).parent / "sv"
 PACKAGE = "systola_pkg.sv"
@@ -27,7 +27,20 @@ def design_sources(config: NPUConfig) -> dict[str, str]:
 
 def testbench_sources() -> dict[str, str]:
     paths = sorted((SV_FOLDER.parent / "testbench").glob("*.sv"))
-    return {f"example/{path.name}": path.read_text("utf-8") for path in paths}
+    files = {"counter_names.sv": _counter_names()} | {p.name: p.read_text("utf-8") for p in paths}
+    return {f"example/{name}": text for name, text in files.items()}
+
+
+def _counter_names() -> str:
+    lines = [
+        "// The names of the chip's counters, for the testbench to print.",
+        "package counter_names;",
+        "  function automatic string of(input int index);",
+        *(f'    if (index == {i}) of = "{name.lower()}";' for i, name in enumerate(COUNTERS)),
+        "  endfunction",
+        "endpackage",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def sizes_of(config: NPUConfig) -> dict[str, int]:

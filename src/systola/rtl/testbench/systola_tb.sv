@@ -130,7 +130,7 @@ module systola_tb #(
     for (int index = 0; index < systola_pkg::COUNTERS; index++) begin
       read_register(DESCRIPTOR_WORDS + 2 + 2 * index, low);
       read_register(DESCRIPTOR_WORDS + 3 + 2 * index, high);
-      $display("counter %0d", {high, low});
+      $display("%s %0d", counter_names::of(index), {high, low});
     end
     $display("bus_read_words %0d", u_dram.read_words);
     $display("bus_write_bytes %0d", u_dram.written_bytes);
