@@ -7,12 +7,14 @@ import sys
 from pathlib import Path
 
 from systola import validate
+from systola.cli.options import show
 
 GPU = {"columns": "m,n,k,time", "dtype": "bf16"}
+GEMMINI = {"symmetric_padding": True, "clock_ghz": 1.0}
 SETS = {
     "gemmini": (
         "gemmini_firesim_dosa.csv",
-        {"npu": "gemmini", "time": "target.gemmini_auto_cycle", "symmetric_padding": True},
+        {"npu": "gemmini", "time": "target.gemmini_auto_cycle", **GEMMINI},
     ),
     "a100": ("a100_llmcompass.csv", {"npu": "a100", **GPU}),
     "mi210": ("mi210_llmcompass.csv", {"npu": "mi210", "overrides": {"clock_ghz": 1.4}, **GPU}),
@@ -30,8 +32,6 @@ SETS = {
 
 
 def main(folder: str, *names: str) -> None:
-    from systola.cli.options import show
-
     for name in names or SETS:
         file, arguments = SETS[name]
         show(validate(Path(folder) / file, fit=True, **arguments))

@@ -86,7 +86,7 @@ def read_measurements(
             kinds.add(its_unit == CYCLES)
             if len(kinds) > 1:
                 raise SystolaError("times and cycles are mixed; keep to one of them")
-            own = forced or (_dtype(texts["dtype"]) if "dtype" in texts else None)
+            own = forced or (_dtype(texts["dtype"]) if texts.get("dtype") else None)
             repeats[layer, own].append(value * SECONDS.get(its_unit, 1))
     except SystolaError as error:
         raise SystolaError(f"{where}: {error}") from None

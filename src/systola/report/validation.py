@@ -175,7 +175,7 @@ def validate(
         models["analytical"] = chip
     notes, scored = list(found.notes), [True] * len(rows)
     if any(row.dtype is None for row in found.rows):
-        notes.append(f"The table gives no number type, so it is taken as {own}; see --dtype.")
+        notes.append(f"Rows without a number type are taken as {own}; see --dtype.")
     if isinstance(chip, NPUConfig) and (others := {str(row.dtype) for row in rows} - {own}):
         notes.append(f"Rows in {', '.join(sorted(others))} run with array.dtype set to that type.")
     fitted, parameters = None, tuple[Parameter, ...]()
