@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from systola.explore.store import read_sweep
     from systola.explore.sweep import sweep
     from systola.npu import NPU, RunResult
-    from systola.report.probe import probe
     from systola.report.html.dataflows import dataflows
     from systola.report.notebook import display
+    from systola.report.probe import probe
     from systola.report.roofline import roofline
     from systola.report.timeline import write_timeline
     from systola.report.validation import validate

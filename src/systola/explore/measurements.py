@@ -14,7 +14,7 @@ from systola.explore import measurements_columns as table
 from systola.explore.measurements_columns import CYCLES, SECONDS, Layout
 from systola.workload.layers import Axis, Product
 from systola.workload.sizes import printable, quote
-from systola.workload.topology import _rows, _size
+from systola.workload.topology import cell_size, read_rows
 
 CONV_NAME = ("batch", "h", "w", "cin", "cout", "kernel", "stride", "padding")
 TIME_RANGE = (1e-12, 1e18)
@@ -58,7 +58,7 @@ def read_measurements(
 ) -> Measurements:
     """Read a table. `dtype` replaces the table's own column."""
     forced = _dtype(dtype) if dtype else None
-    rows = _rows(path)
+    rows = read_rows(path)
     start = next((i for i, (_, cells) in enumerate(rows) if _holds_data(cells)), None)
     if start is None:
         raise SystolaError(f"{path}: no measurements; give rows below a header M,K,N,time_us")
@@ -167,7 +167,7 @@ def _layer(sizes: Sequence[str], texts: Mapping[str, str], symmetric: bool) -> P
         texts = {**texts, **dict(zip(order, parts, strict=True))}
 
     def size(*fields: str) -> int:
-        return next((_size(texts[x], x.upper()) for x in fields if x in texts), 1)
+        return next((cell_size(texts[x], x.upper()) for x in fields if x in texts), 1)
 
     def axis(side: str, length: str, taps: str) -> Axis:
         kernel, stride = size(taps), size(f"{side}stride", "stride")

@@ -61,6 +61,10 @@ def drain_cycles(machine: Machine, job: Job, groups: int, m: int, n: int) -> int
         width, columns = job.pack * columns, groups * columns
     else:
         width, rows = machine.cols, groups * rows
+    if machine.arrays > 1:
+        # Each array gives a row a cycle, and they share the lanes and the port as one stream.
+        reads = ceil_div(rows * ceil_div(columns, width), machine.arrays)
+        return VECTOR_PIPELINE_CYCLES + max(reads, _row_cycles(machine, job, groups * m * n))
     full, rest = divmod(columns, width)
     cycles = full * _row_cycles(machine, job, width) + (
         _row_cycles(machine, job, rest) if rest else 0

@@ -60,7 +60,7 @@ def read_topology(path: Path) -> Workload:
     lines_by_note: defaultdict[str, list[int]] = defaultdict(list)
     header: list[str] = []
     layout = None
-    for line, cells in _rows(path):
+    for line, cells in read_rows(path):
         notes: list[str] = []
         fields = [_field(cell) for cell in cells]
         is_sized = sum(map(_is_number, cells)) >= len(GEMM)
@@ -87,7 +87,7 @@ def read_topology(path: Path) -> Workload:
     )
 
 
-def _rows(path: Path) -> list[tuple[int, list[str]]]:
+def read_rows(path: Path) -> list[tuple[int, list[str]]]:
     """Return the rows that are not empty, each with its line number."""
     text = read_text(path, MAX_FILE_BYTES)
     separator = max(SEPARATORS, key=text.count)
@@ -158,7 +158,7 @@ def _layer(layout: _Layout, cells: list[str], path: Path, line: int, notes: list
     name = printable(texts.pop("Layer", "")) or f"line {line}"
     where = f"{path}, line {line} ({name[:80]})"
     size = {
-        field: _size(text, f"{where}: {field}")
+        field: cell_size(text, f"{where}: {field}")
         for field, text in texts.items()
         if text or field in layout.sizes
     }
@@ -187,7 +187,7 @@ def _layer(layout: _Layout, cells: list[str], path: Path, line: int, notes: list
     return Product(name, "depthwise" if groups > 1 else "conv", m, k, filters, groups, axes=axes)
 
 
-def _size(text: str, where: str) -> int:
+def cell_size(text: str, where: str) -> int:
     if not text:
         raise SystolaError(f"{where} is empty; give a whole number of 1 or more")
     # Spreadsheets write 1024 as 1,024 or 1024.0. With three zeros, 1.000 could be a thousand.

@@ -27,6 +27,8 @@ def start_vector_unit(chip: Chip, step: Step) -> None:
     unit.pipeline_left = VECTOR_PIPELINE_CYCLES
     if step.m:
         unit.folds = output_folds(chip, step)
+        if machine.arrays > 1:
+            _queue_sums(chip, step.groups * step.m * step.n)
         return
     steps = len(chip.program)
     unit.lane_ops_left = ceil_div(chip.job.shape.vector_ops, steps)
@@ -37,12 +39,16 @@ def start_vector_unit(chip: Chip, step: Step) -> None:
 def clock_vector_unit(chip: Chip, step: Step) -> None:
     """Advance a cycle. The unit is busy, and with one bank holds port B, while `pipeline_left`."""
     machine, unit = chip.machine, chip.vector[0]
-    if not (unit.lane_ops_left or unit.a_words_left or unit.b_words_left or unit.c_words_left):
-        if unit.row == unit.rows and unit.fold == unit.folds:
-            unit.pipeline_left -= 1
-            return
-        sums = _drain_row(chip, step)
-        unit.lane_ops_left, unit.c_words_left = sums, words(machine, sums * chip.job.c_bits)
+    has_work = unit.lane_ops_left or unit.a_words_left or unit.b_words_left or unit.c_words_left
+    if not (has_work or _has_rows(chip)):
+        unit.pipeline_left -= 1
+        return
+    if machine.arrays > 1:
+        for _ in range(machine.arrays):
+            if _has_rows(chip):
+                _drain_row(chip, step)
+    elif not has_work:
+        _queue_sums(chip, _drain_row(chip, step))
     unit.lane_ops_left = max(0, unit.lane_ops_left - machine.lanes)
     ports = 1 if machine.one_bank else 3
     if unit.a_words_left:
@@ -51,6 +57,17 @@ def clock_vector_unit(chip: Chip, step: Step) -> None:
         unit.b_words_left, ports = unit.b_words_left - 1, ports - 1
     if unit.c_words_left and ports:
         unit.c_words_left -= 1
+
+
+def _has_rows(chip: Chip) -> bool:
+    unit = chip.vector[0]
+    return unit.row < unit.rows or unit.fold < unit.folds
+
+
+def _queue_sums(chip: Chip, sums: int) -> None:
+    """One array's sums pass the lanes and the port row by row; those of several, as one stream."""
+    unit = chip.vector[0]
+    unit.lane_ops_left, unit.c_words_left = sums, words(chip.machine, sums * chip.job.c_bits)
 
 
 def _drain_row(chip: Chip, step: Step) -> int:
