@@ -29,7 +29,8 @@ def read_text(path: Path, limit_bytes: int) -> str:
     """Return a file's text, whatever its encoding, without a byte-order mark."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(read_bytes(path, limit_bytes), cp_isolation=ENCODINGS).best()
+    matches = from_bytes(read_bytes(path, limit_bytes), cp_isolation=ENCODINGS)
+    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if match is None:
         raise SystolaError(f"{path}: not a text file; save it as UTF-8 text")
     return str(match)

@@ -129,3 +129,30 @@ def test_held_out_error_on_real_chips(shared_data, name, aim):
     file, arguments = SETS[name]
     errors = validate(shared_data / "measured" / file, fit=True, **arguments).errors
     assert errors["fitted"].mean_error < min(aim, errors["roofline"].mean_error)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("B,M,K,N,time_us\n8,4,4,4,9\n16,4,4,4,49\n", "'B' seems to change"),
+        ("device,M,K,N,time_us\na,4,4,4,9\nb,4,4,4,49\n", "'device' seems to change"),
+        ("M,K,N,iters,total_time_ms\n4,4,4,100,9\n", "'iters' seems to change"),
+        ("M,K,N,Cycles (x1000)\n4,4,4,9\n", "scales its values"),
+        ("M,K,N,kcycles\n4,4,4,9\n", "scales its values"),
+        ("H,W,Cin,Cout,kernel,padding,time_us\n8,8,4,4,3,same,9\n", "in pixels"),
+    ],
+)
+def test_columns_that_would_be_misread_are_refused(table, text, message):
+    with pytest.raises(SystolaError, match=message):
+        read_measurements(table(text))
+
+
+def test_other_columns_are_named_and_utf8_stays_utf8(table):
+    read = read_measurements(table("M,K,N,Time (\u03bcs),remark\n64,64,64,9,fine\n"))
+    assert read.rows[0].value == pytest.approx(9e-6)
+    assert "'remark'" in read.notes[0]
+
+
+def test_a_derived_bandwidth_can_be_fitted(table):
+    config = NPUConfig.load("reference", {"dram.bandwidth_gb_s": "auto"})
+    assert validate(table(times_of(toy_s)), config, fit=True).fitted.dram.bandwidth_gb_s <= 16

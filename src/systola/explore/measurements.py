@@ -72,6 +72,8 @@ def read_measurements(
         if header in above:  # a row between the header and the first shape is a row too
             start = next(i for i, (_, cells) in enumerate(rows) if cells is header) + 1
         body = [(line, cells) for line, cells in rows[start:] if cells != header]
+        if not columns:
+            _refuse_unread_sizes(layout, [cells for _, cells in body if not _is_remark(cells)])
         has_decimal_comma = any(_has_decimal_comma(_texts(layout, x)["time"]) for _, x in body)
         for line, cells in body:
             where, texts = f"{path}, line {line}", _texts(layout, cells)
@@ -95,6 +97,9 @@ def read_measurements(
     notes = []
     if layout.sizes == ("shape",):
         notes.append("Shapes are read as M×K×N; a heading such as MxNxK gives another order.")
+    if unread := [quote(heading) for heading in layout.ignored.values()]:
+        more = f" and {len(unread) - 6} more" * (len(unread) > 6)
+        notes.append(f"Columns that are not read: {', '.join(unread[:6])}{more}.")
     if left_out:
         notes.append(
             f"Rows that are no product or convolution are left out: {len(left_out)}, "
@@ -102,6 +107,18 @@ def read_measurements(
         )
     found = tuple(Measurement(*key, median(x), len(x)) for key, x in repeats.items())
     return Measurements(printable(path.name), layout.heading, kinds.pop(), found, tuple(notes))
+
+
+def _refuse_unread_sizes(layout: Layout, rows: Sequence[Sequence[str]]) -> None:
+    """Leaving such a column out would score another layer, or merge two as repeats."""
+    for index, heading in layout.ignored.items():
+        values = {cells[index] for cells in rows if index < len(cells)} - {"", "1"}
+        names_one_chip = len(values) == 1 and not min(values)[0].isdigit()
+        if values and not names_one_chip and table.may_change_the_work(heading):
+            raise SystolaError(
+                f"the column {quote(heading)} seems to change what was run; rename it (`batch` "
+                "counts products), split the table by it, or skip it with `_` in --columns"
+            )
 
 
 def _holds_data(cells: Sequence[str]) -> bool:
@@ -181,6 +198,8 @@ def _layer(sizes: Sequence[str], texts: Mapping[str, str], symmetric: bool) -> P
             raise SystolaError("the output's size depends on the padding; add a column for it")
         else:
             is_unpadded = re.fullmatch(r"0+(\.0+)?", texts.get("padding", "0"))
+            if texts.get("padding", "").isalpha():
+                raise SystolaError(f"the padding is {quote(texts['padding'])}; give it in pixels")
             inputs, padding = size(length), 0 if is_unpadded else size("padding")
         if span > inputs + 2 * padding:
             raise SystolaError("the kernel is larger than the padded input; check the sizes")

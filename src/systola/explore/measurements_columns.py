@@ -17,6 +17,8 @@ _UNITS = {
     "ns": "ns|nsecs?|nanoseconds?",
     CYCLES: "cycles?",
 }
+_SCALES = r"[x×]?10+x?|[x×]?1e\d+|[kmg]|[kmg]cycles?|kilo\w*|mega\w*|thousands?|[mb]illions?"
+_OTHER_WORK = r"b|bs|n?heads?|num.*|count|iters?|iterations?|device|chip|gpu|.*(stride|pad|group).*"
 ORDERS = tuple("x".join(order) for order in permutations("mkn"))
 MATMUL = ("m", "k", "n")
 BY_OUTPUT = ("r", "s", "p", "q", "c", "k")
@@ -37,6 +39,11 @@ _ALIASES = {
     "kernel": "kernelsize",
     "stride": "strides",
     "padding": "pad",
+    "groups": "group",
+    "hstride": "strideh",
+    "wstride": "stridew",
+    "hdilation": "dilationh",
+    "wdilation": "dilationw",
 }
 
 
@@ -51,6 +58,8 @@ class Layout:
     """The unit of a time that has none of its own."""
     width: int
     """How many cells a row may have."""
+    ignored: dict[int, str]
+    """The headings of the other columns, by index."""
 
 
 def unit_of(word: str) -> str | None:
@@ -100,7 +109,18 @@ def layout_of(
     if asked and units and asked not in units:
         raise SystolaError(f"--unit {asked} contradicts the heading {quote(heading)}; drop one")
     stated = asked or (units.pop() if len(units) == 1 else None)
-    return Layout(columns, sizes, heading or f"column {index + 1}", stated, width)
+    if scale := next((word for word in _words(heading) if re.fullmatch(_SCALES, word)), None):
+        raise SystolaError(
+            f"the heading {quote(heading)} scales its values by {quote(scale)}; give the time or "
+            "the cycles of one run in a plain unit"
+        )
+    ignored = {i: text for i, text in enumerate(header) if text and i not in columns.values()}
+    return Layout(columns, sizes, heading or f"column {index + 1}", stated, width, ignored)
+
+
+def may_change_the_work(heading: str) -> bool:
+    """Whether a column that is not read sounds like a size, or like another chip."""
+    return re.fullmatch(_OTHER_WORK, "".join(_words(heading))) is not None
 
 
 def _named(name: str) -> str | None:
@@ -119,7 +139,7 @@ def _words(heading: str) -> list[str]:
 def _is_time(heading: str) -> bool:
     words = _words(heading)
     is_rate = "per" in words or "/s" in heading.lower()
-    named = {"time", "runtime", "latency", "duration", "elapsed"} & set(words)
+    named = {"time", "runtime", "latency", "duration", "elapsed", "kcycles", "mcycles"} & set(words)
     return bool(named) or (not is_rate and any(map(unit_of, words)))
 
 

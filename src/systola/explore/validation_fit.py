@@ -114,7 +114,8 @@ def _rounded(value: float) -> float:
 def _given(chip: Chip, key: str) -> float:
     if isinstance(chip, Device):
         return max(chip.peak_tops.values()) if key == "peak_tops" else float(getattr(chip, key))
-    return chip.vector_lanes if key == "vector.lanes" else float(attrgetter(key)(chip))
+    derived = {"vector.lanes": "vector_lanes", "dram.bandwidth_gb_s": "dram_peak_gb_s"}
+    return float(attrgetter(derived.get(key, key))(chip))
 
 
 def _range(chip: Chip, key: str) -> tuple[float, float]:
