@@ -125,7 +125,7 @@ def test_a_sweep_that_loses_a_dask_worker_ends_the_same(undisturbed):
 
 def test_a_small_sweep_imports_no_compiler():
     code = (
-        "import sys; from systola import *\n"
+        "import sys; from systola import NPUConfig, load_workload, sweep\n"
         f"sweep(load_workload('8x8x8'), NPUConfig.load(), {SMALL})\n"
         "assert not {'numba', 'loky'} & set(sys.modules)"
     )

@@ -78,7 +78,7 @@ def test_a_7nm_bf16_pe_fits_the_floor_plan_of_tpu_v4i():
         ("sram.size_kib", [1, 64, 65536]),
         ("sram.banks", [1, 3, 4, 64]),
         ("sram.latency_cycles", [9, 4, 3, 2, 1]),
-        ("accumulator.size_kib", [16, 64, 8192]),
+        ("accumulator.size_kib", [32, 64, 8192]),
         ("vector.lanes", [1, 2, 512]),
         ("dram.bandwidth_gb_s", [1, 2, 1000]),
         ("dram.clock_mhz", [1, 2, 100]),

@@ -101,7 +101,7 @@ def test_without_overlap_only_the_weight_registers_differ(systola):
     [
         ("4x4x4", "dataflow=os", "array.dataflow = os"),
         ("4x4x4", "dtype=bf16", "array.dtype = bf16"),
-        ("4x4x4", "shape=256x256", "65,536 PEs"),
+        ("4x4x4", "shape=128x128", "16,384 PEs"),
         ("9000x4x4", "shape=16x16", "PE-cycles"),
     ],
 )

@@ -21,7 +21,7 @@ module unpacker #(
 );
   localparam int WORD_ELEMENTS = WORD_WIDTH / WIDTH;
   localparam int COUNT_WIDTH = $clog2(LANES + 1);
-  localparam int PLACE_WIDTH = $clog2(WORD_ELEMENTS) + 1;
+  localparam int PLACE_WIDTH = $clog2(2 * WORD_ELEMENTS + 1);
 
   logic [31:0]            word_q;
   logic [PLACE_WIDTH-1:0] place_q, reach, start, late_start;
