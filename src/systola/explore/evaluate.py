@@ -32,7 +32,7 @@ BATCH = "batch"
 LEVELS = ("roofline", "textbook", "analytical")
 INTERPRETED_DESIGNS = 256
 """Up to here the interpreter is done about as soon as Numba would have started."""
-COMPILE_S = 40
+COMPILE_S = 60
 SHAPE_S = 5e-4
 """Roughly what the interpreter takes for each distinct layer of a design."""
 NOTHING_FITS = "no tile of some layer fits the SRAM and the accumulator memory"
