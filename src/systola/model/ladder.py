@@ -93,7 +93,7 @@ def ladders(machine: Machine, job: Job) -> tuple[list[Cut], list[Cut], list[Cut]
 def _box_cuts(job: Job, fold: int, arrays: int) -> list[Cut]:
     """Cut m along one axis. Axes inside it stay whole; those outside go one at a time."""
     windows = job.shape.windows
-    cuts = [plain_cut(1, 1) for _ in range(0)]
+    cuts = []
     for axis in range(len(windows) - 1, -1, -1):
         window = windows[axis]
         if axis and window.outputs == 1:

@@ -8,8 +8,8 @@ from typing import Literal
 from systola.errors import CheckFailedError, SystolaError
 from systola.model import walk
 from systola.model.analytical import MappedLayer, map_workload
-from systola.model.ladder import Cut, Tiling, steps_of, tiles_of
-from systola.model.machine import Machine, ceil_div, machine_of
+from systola.model.ladder import steps_of
+from systola.model.machine import Machine, machine_of
 from systola.model.results import LayerResult, Report
 from systola.model.timing import BARRIER_CYCLES
 from systola.workload.layers import Workload
@@ -96,8 +96,6 @@ def _schedule_slices(
     machine: Machine, layer: MappedLayer, start: int, max_slots: int
 ) -> Iterator[Slice]:
     job, tiling = layer.job, layer.choice.tiling
-    if job.shape.m:
-        tiling = _opening(tiling, max_slots)
     drawn_cycles = 0
     for slot in islice(walk.slots(machine, job, tiling), max_slots):
         begin = start + slot.start + BARRIER_CYCLES
@@ -112,21 +110,3 @@ def _schedule_slices(
     if (left := _slot_count(layer) - max_slots) > 0:
         name = f"not drawn: {left:,} of {_slot_count(layer):,} slots"
         yield Slice("layers", name, start + drawn_cycles, layer.choice.cycles - drawn_cycles)
-
-
-def _opening(tiling: Tiling, steps: int) -> Tiling:
-    """Return a small tiling whose first `steps` steps are the same, as a walk lists its tiles."""
-
-    def shortened(cut: Cut, steps_a_turn: int) -> Cut:
-        turns = ceil_div(steps, steps_a_turn) + 1  # The last tile differs: keep it out of reach.
-        return cut._replace(
-            tiles=min(cut.tiles, turns), runs=min(cut.runs, ceil_div(turns, cut.tiles))
-        )
-
-    g, m, k, n = tiling.g, tiling.m, tiling.k, tiling.n
-    return tiling._replace(
-        g=shortened(g, tiles_of(m) * n.tiles * k.tiles),
-        m=shortened(m, k.tiles * (n.tiles if tiling.m_outer else 1)),
-        n=shortened(n, k.tiles * (1 if tiling.m_outer else tiles_of(m))),
-        k=shortened(k, 1),
-    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, product
+from itertools import chain
 
 from systola.model.job import A, B, C, Job
 from systola.model.ladder import Cut, Tiling
@@ -36,20 +36,30 @@ class Slot:
     load: int
 
 
-def _tiles(cut: Cut) -> list[tuple[int, int, int]]:
-    run = [(cut.size, cut.span)] * (cut.tiles - 1) + [(cut.last, cut.last_span)]
-    return [(index, size, span) for index, (size, span) in enumerate(run * cut.runs)]
+Tile = tuple[int, int, int]
+"""Its index, size and span."""
+
+
+def _tiles(cut: Cut) -> Iterator[Tile]:
+    for index in range(cut.tiles * cut.runs):
+        is_last = index % cut.tiles == cut.tiles - 1
+        yield (index, cut.last, cut.last_span) if is_last else (index, cut.size, cut.span)
+
+
+def _tile_products(tiling: Tiling) -> Iterator[tuple[Tile, Tile, Tile]]:
+    """Yield one group's m, n and k tiles in order. Nothing is listed, as there may be billions."""
+    outer, inner = (tiling.m, tiling.n) if tiling.m_outer else (tiling.n, tiling.m)
+    for first in _tiles(outer):
+        for second in _tiles(inner):
+            m, n = (first, second) if tiling.m_outer else (second, first)
+            for k in _tiles(tiling.k):
+                yield m, n, k
 
 
 def product_steps(machine: Machine, job: Job, tiling: Tiling) -> Iterator[Step]:
-    m_tiles, n_tiles = _tiles(tiling.m), _tiles(tiling.n)
-    if tiling.m_outer:
-        outputs = list(product(m_tiles, n_tiles))
-    else:
-        outputs = [(m, n) for n, m in product(n_tiles, m_tiles)]
     for _, groups, _ in _tiles(tiling.g):
         held: set[tuple[int, int, int]] = set()
-        for ((i, m, m_span), (j, n, _)), (p, k, k_span) in product(outputs, _tiles(tiling.k)):
+        for (i, m, m_span), (j, n, _), (p, k, k_span) in _tile_products(tiling):
             load_bits = []
             for tile, bits in (
                 ((A, i, p), groups * m_span * k_span * job.a_bits),
