@@ -37,7 +37,6 @@ class ChipRun:
     status: int
     counters: dict[str, int]
     results: bytes
-    bus_read_words: int
     bus_write_bytes: int
     """As the DRAM counted them."""
 
@@ -47,8 +46,8 @@ def choose_simulator(config: NPUConfig, cycles: int) -> Simulator:
     if (name := os.environ.get(SIMULATOR_VARIABLE, "").lower()) not in ("", "icarus", "verilator"):
         raise SystolaError(f"{SIMULATOR_VARIABLE}={name}: set it to icarus or verilator")
     is_long = cycles * (config.pes + OTHER_PES) > ICARUS_PE_CYCLES
-    has_verilator = (verilator_version() or (0, 0)) >= (5, 0) and shutil.which("g++")
-    if has_verilator and name != "icarus" and (name or is_long or not shutil.which("iverilog")):
+    wants_verilator = name != "icarus" and (name or is_long or not shutil.which("iverilog"))
+    if wants_verilator and (verilator_version() or (0, 0)) >= (5, 0) and shutil.which("g++"):
         return "verilator"
     return first_installed("verilator" if name == "verilator" else "icarus")
 
@@ -112,7 +111,6 @@ def run_chip(
                 int(named["status"]),
                 {name: int(named[name.lower()]) for name in COUNTERS},
                 words[:, ::-1].tobytes(),
-                int(named["bus_read_words"]),
                 int(named["bus_write_bytes"]),
             )
         except (OSError, ValueError, KeyError):

@@ -56,15 +56,18 @@ def simulate(
     ]
     if not layers:
         raise SystolaError(f"{workload.name} has no product for the circuit; use the cycle level")
-    plans = {}
+    names = {}
     for layer in layers:
         if (elements := layer.m * layer.k + layer.k * layer.n + layer.m * layer.n) > MAX_ELEMENTS:
             raise SystolaError(
                 f"{workload.name}, layer {layer.name}: {elements:,} elements are more than the "
                 f"{MAX_ELEMENTS:,} that the rtl level takes; use the analytical level"
             )
-        alone = Workload(workload.name, (replace(plain_product(layer), name=layer.name),))
-        plans[plain_product(layer)] = layer.name, map_workload(config, alone, objective)[0]
+        names[plain_product(layer)] = layer.name
+    plans = {}
+    for product, name in names.items():
+        alone = Workload(workload.name, (replace(product, name=name),))
+        plans[product] = name, map_workload(config, alone, objective)[0]
     expected = sum(plan.choice.cycles for _, plan in plans.values())
     simulator = choose_simulator(config, expected)
     tell = progress or (lambda what, done: None)
