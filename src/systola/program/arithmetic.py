@@ -9,7 +9,6 @@ import numpy as np
 
 NO_LIMIT = 2**17 - 1
 """A clamp this far out leaves every value alone, a float too."""
-LARGEST_SHIFT = 127
 
 
 class Finish(NamedTuple):
@@ -63,8 +62,9 @@ def sum_shift(activation_bits: int) -> int:
 
 def rescale(x: Any, multiplier: Any, shift: Any, rounds_twice: int) -> Any:
     """Return x × multiplier ÷ 2^shift, with halves rounded up. x has at most 32 bits, in 64."""
-    halves = (x * multiplier + _nudge(x, shift, rounds_twice)) << 1 >> np.minimum(shift, 63)
-    return halves + 1 >> 1
+    shift = np.minimum(shift, 63)
+    half = 2**62 >> 63 - shift
+    return x * multiplier + half + _nudge(x, shift, rounds_twice) >> shift
 
 
 def rescale_wide(x: Any, multiplier: Any, shift: Any, rounds_twice: int) -> Any:
@@ -77,7 +77,8 @@ def rescale_wide(x: Any, multiplier: Any, shift: Any, rounds_twice: int) -> Any:
 
 def _nudge(x: Any, shift: Any, rounds_twice: int) -> Any:
     """TensorFlow Lite first rounds off 31 bits, and then the rest, away from zero."""
-    return (2**30 - (x < 0) * 2**31) * (shift > 31) * rounds_twice
+    first_half = 2**30 * rounds_twice * (shift > 31)
+    return first_half - (x >> 63 & 2 * first_half)
 
 
 def clamp(x: Any, low: Any, high: Any) -> Any:

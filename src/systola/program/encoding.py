@@ -1,6 +1,5 @@
-"""Instructions to bytes and back, many at a time, and as a listing."""
+"""Instructions to bytes and back, many at a time."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -53,10 +52,3 @@ def decode(rows: NDArray[np.uint8]) -> Instructions:
         top = value << np.uint64(spare)
         instructions[field.name] = top.view(np.int64) >> spare if field.signed else top >> spare
     return instructions
-
-
-def disassemble(instructions: Instructions, first: int = 0) -> Iterator[str]:
-    """Yield a line for each instruction, with its fields that are not 0."""
-    for number, values in enumerate(instructions.tolist(), first):
-        pairs = zip(FIELDS, values, strict=True)
-        yield f"{number:6}  " + " ".join(f"{x.name}={value}" for x, value in pairs if value)

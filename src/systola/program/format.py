@@ -34,7 +34,7 @@ def bits(width: int, meaning: str = "", *, signed: bool = False) -> Any:
     return field(default=0, metadata={"width": width, "meaning": meaning, "signed": signed})
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Instruction:
     mark: int = bits(32, "of the format and the chip that it was compiled for")
     halt: int = bits(1, "the program has ended")

@@ -28,9 +28,8 @@ def _parts(op: dict[str, Any]) -> Iterator[str]:
     if op["engine"] == COUNTED:
         yield f"lanes {op['folds']} cycles"
     elif op["engine"]:
-        yield f"{'array' if op['engine'] == ARRAY else 'lanes'} {op['folds']} fold" + "s" * (
-            op["folds"] > 1
-        )
+        unit = "array" if op["engine"] == ARRAY else "lanes"
+        yield f"{unit} {op['folds']} {'folds' if op['folds'] > 1 else 'fold'}"
     if op["c_rows"]:
         yield f"drain {op['c_rows']}x{op['c_groups'] * op['c_group_columns']}"
     if op["store_beats"]:

@@ -10,9 +10,12 @@ from systola.program.elements import Matrix, in_range
 from systola.program.values import LayerValues, cell_count_indices
 from systola.sim.numerics.adder import adder_of
 from systola.sim.numerics.floats import finish_float
+from systola.sim.numerics.order import spans
 from systola.workload.layers import Computed, Product, WindowLayer
 
-NUMPY_S_PER_RESULT = 15e-9
+NUMPY_S_PER_RESULT = 8e-9
+NUMPY_RESULTS = 3 * 2**12
+"""Larger temporary arrays come fresh from the system each time, at four times the cost."""
 
 
 def _finish_rows(
@@ -61,13 +64,17 @@ class Drain:
             stage, left_shift = self._stage, sum_shift(self._bits)
             _FINISH_ROWS.compiled()(sums, self._records, second, stage, left_shift, results)
         else:
-            results[:] = self._finished(rows, sums, second, may_overflow)
+            counts = None if self._counts is None else self._counts[rows]
+            for part in spans(len(sums), max(1, NUMPY_RESULTS // sums.shape[1])):
+                records = self._records if counts is None else self._records[:, counts[part]]
+                results[part] = self._finished(sums[part], records, second[part], may_overflow)
         if table is not None:
-            results[:] = table[results]
+            results[:] = table.take(results)
 
-    def _finished(self, rows: slice, sums: Matrix, second: Matrix, may_overflow: bool) -> Matrix:
+    def _finished(
+        self, sums: Matrix, records: Matrix, second: Matrix, may_overflow: bool
+    ) -> Matrix:
         config, stage = self._config, self._stage
-        records = self._records if self._counts is None else self._records[:, self._counts[rows]]
         bias, multiplier, shift = records
         sums, other = sums + bias, second.astype(np.int64) if stage.combines else 0
         if may_overflow:
