@@ -16,7 +16,7 @@ from systola.trained.network import Coding
 
 HEADER = "systola_program.h"
 BYTES_A_LINE = 16
-BLOCK_BYTES = 2**20
+BLOCK_LINES = 2**10
 
 Tensors = Sequence[tuple[Coding, Region]]
 
@@ -39,15 +39,19 @@ def program_source(
         f"#ifndef SYSTOLA_PROGRAM\n#define SYSTOLA_PROGRAM {name}\n#endif\n"
         "SYSTOLA_DECLARE_PROGRAM(SYSTOLA_PROGRAM);\n\n"
         f"{_tensors('inputs', inputs)}{_tensors('outputs', outputs)}"
-        "static const uint8_t stored[] = {\n"
+        "static const uint8_t stored[] = {"
     ).encode()
     # The driver fills the rest with zeros, and most of the tensors' room is that.
     stored = image[: len(image) - int(np.argmax(image[::-1] != 0))]
-    cells = np.array([f"{value:3}," for value in range(256)], "S4")
-    for start in range(0, len(stored), BLOCK_BYTES):
-        text = cells[stored[start : start + BLOCK_BYTES]].view(np.uint8)
-        ends = np.arange(4 * BYTES_A_LINE, len(text) + 1, 4 * BYTES_A_LINE)
-        yield np.insert(text, ends, ord("\n")).tobytes()
+    cells = np.array([f"{value:3}," for value in range(256)] + ["\n   "], "S4").view(np.uint32)
+    whole = len(stored) - len(stored) % BYTES_A_LINE
+    lines = stored[:whole].reshape(-1, BYTES_A_LINE)
+    for start in range(0, len(lines), BLOCK_LINES):
+        block = lines[start : start + BLOCK_LINES]
+        text = np.full((len(block), 1 + BYTES_A_LINE), cells[-1])
+        text[:, 1:] = cells.take(block)
+        yield text.tobytes()
+    yield cells[[-1, *stored[whole:].tolist()]].tobytes()
     members = {
         "format": FORMAT,
         "mark": f"{mark_of(machine_of(config)):#x}u",
@@ -60,8 +64,8 @@ def program_source(
         "inputs": "inputs",
         "outputs": "outputs",
     }
-    lines = "".join(f"    .{member} = {value},\n" for member, value in members.items())
-    yield f"}};\n\nconst struct systola_program SYSTOLA_PROGRAM = {{\n{lines}}};\n".encode()
+    fields = "".join(f"    .{member} = {value},\n" for member, value in members.items())
+    yield f"\n}};\n\nconst struct systola_program SYSTOLA_PROGRAM = {{\n{fields}}};\n".encode()
 
 
 def _text(text: str) -> str:
