@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 from systola.errors import SystolaError
-from systola.workload import NETWORKS, Workload, load_workload, product, with_batch
+from systola.workload import Workload, load_workload, product, with_batch
 from systola.workload.layers import HOST, WEIGHTS, Attention, Operand, Product, VectorLayer
+from systola.workload.networks import NETWORKS
+from systola.workload.transformer import TRANSFORMERS
 
 BERT_BLOCK_MACS = 128 * 768 * (4 * 768 + 2 * 3072 + 2 * 128)
 # The side of each convolution's result, its taps, channels and filters, from Darknet's listing.
@@ -49,7 +51,7 @@ def test_networks_have_their_published_sizes(name, macs, parameters):
     assert (network.macs, network.parameters) == (macs, parameters)
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", [*NETWORKS, *TRANSFORMERS])
 @pytest.mark.parametrize("batch", [1, 3])
 def test_each_layer_reads_all_that_an_earlier_one_wrote(name, batch):
     layers = load_workload(name, batch=batch).layers

@@ -3,7 +3,6 @@
 from systola.workload.batch import with_batch
 from systola.workload.layers import Workload
 from systola.workload.load import load_workload
-from systola.workload.networks import NETWORKS
 from systola.workload.products import PRODUCTS, product
 
-__all__ = ["NETWORKS", "PRODUCTS", "Workload", "load_workload", "product", "with_batch"]
+__all__ = ["PRODUCTS", "Workload", "load_workload", "product", "with_batch"]

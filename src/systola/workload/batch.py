@@ -12,11 +12,12 @@ from systola.workload.sizes import check_counts, check_size
 def with_batch(workload: Workload, factor: int) -> Workload:
     """Return `workload` for `factor` times as many inputs, which share its weights."""
     factor = check_size(factor, "the batch")
-    if workload.at_batch and factor > 1:
+    if factor == 1:
+        return check_counts(workload)
+    if workload.at_batch:
         return workload.at_batch(check_size(workload.batch * factor, "the batch"))
     layers = tuple(_batched(layer, factor) for layer in workload.layers)
-    at_batch = partial(at_batch_size, workload) if factor > 1 else workload.at_batch
-    batch = workload.batch * factor
+    batch, at_batch = workload.batch * factor, partial(at_batch_size, workload)
     return check_counts(replace(workload, layers=layers, batch=batch, at_batch=at_batch))
 
 
@@ -55,9 +56,10 @@ def halved(workload: Workload, *, is_narrow: bool) -> Workload | None:
 
     Where elements are narrow, so that two share a byte, no half may end inside one.
     """
-    layers = [_half(layer, 4 if is_narrow else 2) for layer in workload.layers]
-    halves = tuple(half for half in layers if half)
-    if workload.batch % 2 or len(halves) < len(layers):
+    if workload.batch % 2:
+        return None
+    halves = tuple(filter(None, (_half(layer, 4 if is_narrow else 2) for layer in workload.layers)))
+    if len(halves) < len(workload.layers):
         return None
     return replace(workload, layers=halves, batch=workload.batch // 2, at_batch=None)
 

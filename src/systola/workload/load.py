@@ -12,12 +12,8 @@ from systola.foreign_formats import refuse_foreign
 from systola.workload.batch import at_batch_size, with_batch
 from systola.workload.hub import fetch, is_on_hub
 from systola.workload.layers import ModelFile, Workload
-from systola.workload.network import Network
-from systola.workload.networks import NETWORKS
 from systola.workload.products import PRODUCTS, product
 from systola.workload.sizes import check_size, parse_size
-from systola.workload.topology import read_topology
-from systola.workload.transformer import TRANSFORMERS, read_config, tokens_of, transformer
 
 TOPOLOGY_SUFFIXES = (".csv", ".tsv")
 FORMS = (
@@ -52,12 +48,11 @@ def load_workload(
         workload = _read_model(path, batch, dims)
         file = ModelFile(path.absolute(), tuple(dims.items()))
         return replace(workload, name=name or workload.name, file=file)
-    if config := read_config(path, name) if suffix == ".json" else TRANSFORMERS.get(text.lower()):
-        workload = transformer(config, batch or 1, tokens_of(tokens))
+    if suffix != ".json" and (fixed := _fixed_layers(text, path)):
+        _refuse_tokens(fixed.name, tokens)
+        workload = with_batch(fixed, batch or 1)
     else:
-        workload = read_topology(path) if suffix in TOPOLOGY_SUFFIXES else _built_in(text, path)
-        _refuse_tokens(workload.name, tokens)
-        workload = with_batch(workload, batch or 1)
+        workload = _transformer(text, path, name, batch or 1, tokens)
     _refuse_dims(workload.name, dims)
     return workload
 
@@ -85,7 +80,7 @@ def _text_of(source: object) -> str:
     fix = f"give a str or a path; {FORMS}"
     if isinstance(source, Workload):
         fix = "it is loaded already, so use it as it is"
-    elif isinstance(source, Network):
+    elif callable(getattr(source, "workload", None)):
         fix = "call its workload(), and use the result as it is"
     elif isinstance(source, Mapping) or hasattr(source, "model_type"):
         fix = "save a transformer's config as config.json, and give that path"
@@ -121,10 +116,13 @@ def _refuse_tokens(name: str, tokens: Mapping[str, int | None]) -> None:
             )
 
 
-def _built_in(text: str, path: Path) -> Workload:
+def _fixed_layers(text: str, path: Path) -> Workload | None:
+    """Return a topology, a product or a built-in network. Each reader is imported when needed."""
     name = text.lower()
-    if name in NETWORKS:
-        return NETWORKS[name]()
+    if path.suffix.lower() in TOPOLOGY_SUFFIXES:
+        from systola.workload.topology import read_topology
+
+        return read_topology(path)
     if name in PRODUCTS:
         return replace(product(*PRODUCTS[name]), name=name)
     refuse_foreign(path, "workload")
@@ -139,10 +137,24 @@ def _built_in(text: str, path: Path) -> Workload:
             for axis, size in zip("MKN", sizes, strict=True)
         )
         return product(m, k, n)
+    from systola.workload.networks import NETWORKS
+
+    return NETWORKS[name]() if name in NETWORKS else None
+
+
+def _transformer(
+    text: str, path: Path, name: str | None, batch: int, tokens: dict[str, int | None]
+) -> Workload:
+    from systola.workload.transformer import TRANSFORMERS, read_config, tokens_of, transformer
+
+    is_file = path.suffix.lower() == ".json"
+    if config := read_config(path, name) if is_file else TRANSFORMERS.get(text.lower()):
+        return transformer(config, batch, tokens_of(tokens))
+    from systola.workload.networks import NETWORKS
+
+    names = [*NETWORKS, *TRANSFORMERS, *PRODUCTS]
     if os.path.isdir(path):  # noqa: PTH112 (Path's own raises for too long a name)
         raise SystolaError(f"{quote(text)} is a folder; give the config.json or .onnx file in it")
     if path.suffix or len(path.parts) > 1:
         raise SystolaError(f"{quote(path.name)}: not a kind of file that systola reads; {FORMS}")
-    raise SystolaError(
-        f"unknown workload {quote(text)}: {FORMS}; {suggest(name, [*NETWORKS, *PRODUCTS])}"
-    )
+    raise SystolaError(f"unknown workload {quote(text)}: {FORMS}; {suggest(text, names)}")

@@ -8,7 +8,6 @@ from functools import partial
 
 from systola.workload.layers import Workload
 from systola.workload.network import Network, Tensor
-from systola.workload.transformer import TRANSFORMERS, transformer
 
 IMAGENET_IMAGE = (3, 224, 224)
 IMAGENET_CLASSES = 1000
@@ -116,5 +115,4 @@ NETWORKS: dict[str, Callable[[], Workload]] = {
     "mobilenet-v2": _mobilenet_v2,
     "yolov3-tiny": _yolov3_tiny,
     "unet": _unet,
-    **{name: partial(transformer, config) for name, config in TRANSFORMERS.items()},
 }

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from systola.workload.layers import (
     CLAMPS,
@@ -23,7 +24,8 @@ def fuse_pairs(workload: Workload) -> tuple[Workload, dict[int, int]]:
     readers.update(workload.outputs)
     moved: dict[int, int] = {}
     for index, layer in enumerate(layers):
-        layers[index] = layer = rewired(layer, lambda source: moved.get(source, source))
+        if any(source in moved for operand in layer.operands for source in operand.sources):
+            layers[index] = layer = rewired(layer, lambda source: moved.get(source, source))
         if (fusion := _fusion(layers, layer, readers)) is not None:
             host, layers[host] = fusion
             moved[index], readers[host] = host, readers[index]
@@ -43,19 +45,18 @@ def fuse_pairs(workload: Workload) -> tuple[Workload, dict[int, int]]:
 
 
 def rewired(layer: Layer, renumber: Callable[[int], int]) -> Layer:
-    return with_operands(
-        layer, [replace(x, sources=tuple(map(renumber, x.sources))) for x in layer.operands]
-    )
+    operands = [Operand(x.role, tuple(map(renumber, x.sources)), x.skipped) for x in layer.operands]
+    return with_operands(layer, operands)
 
 
 def with_operands(layer: Layer, operands: Sequence[Operand]) -> Layer:
     if tuple(operands) == layer.operands:
         return layer
     a, b, *rest = operands
-    layer = replace(layer, a=a) if isinstance(layer, WindowLayer) else replace(layer, a=a, b=b)
+    changes: dict[str, Any] = {"a": a} if isinstance(layer, WindowLayer) else {"a": a, "b": b}
     if isinstance(layer, Computed) and layer.second:
-        layer = replace(layer, second=replace(layer.second, operand=rest[0]))
-    return layer
+        changes["second"] = replace(layer.second, operand=rest[0])
+    return replace(layer, **changes)
 
 
 def _fusion(

@@ -8,6 +8,8 @@ from systola.workload.layers import Attention, Computed, Workload
 
 def check_size(size: object, where: str) -> int:
     """Return `size` as a plain int, if it is a whole number from 1 to the largest count."""
+    if type(size) is int and 0 < size <= MAX_COUNT:
+        return size
     if isinstance(size, bool) or not isinstance(size, Integral):
         raise SystolaError(f"{where} is {quote(str(size))}; give a whole number of 1 or more")
     if abs(int(size)) > MAX_COUNT:

@@ -142,15 +142,16 @@ def _graph(path: Path, content: mmap) -> Graph:
     if not model.SubgraphsLength():
         raise ValueError
     graph, items = model.Subgraphs(0), 0
+    tensor_count, buffer_count = graph.TensorsLength(), max(1, model.BuffersLength())
 
     def indices(vector: Any) -> tuple[int, ...]:
         nonlocal items
         array = _array(vector, np.int32)
-        if (items := items + len(array) + 1) > MAX_ITEMS or graph.TensorsLength() > MAX_ITEMS:
+        if (items := items + len(array) + 1) > MAX_ITEMS or tensor_count > MAX_ITEMS:
             raise SystolaError(
                 f"{path}: more than {MAX_ITEMS:,} tensors or uses of them; is it damaged?"
             )
-        if not all(ABSENT <= index < graph.TensorsLength() for index in array.tolist()):
+        if not all(ABSENT <= index < tensor_count for index in array.tolist()):
             raise ValueError
         return tuple(array.tolist())
 
@@ -159,7 +160,9 @@ def _graph(path: Path, content: mmap) -> Graph:
     for operator in map(graph.Operators, range(graph.OperatorsLength())):
         read, written = indices(operator.InputsAsNumpy()), indices(operator.OutputsAsNumpy())
         operators.append(Operator(names(operator.OpcodeIndex()), read, written, _options(operator)))
-    tensors = [_tensor(model, content, graph.Tensors(x), x) for x in range(graph.TensorsLength())]
+    tensors = [
+        _tensor(model, content, graph.Tensors(x), x, buffer_count) for x in range(tensor_count)
+    ]
     made = [*inputs, *(x for operator in operators for x in operator.outputs)]
     if ABSENT in (*made, *outputs) or len(set(made)) < len(made):
         raise ValueError
@@ -193,27 +196,23 @@ def _options(operator: Any) -> dict[str, Any]:
     return {field: getattr(options, field)() for field in _OPTIONS if hasattr(options, field)}
 
 
-def _tensor(model: Any, content: mmap, tensor: Any, index: int) -> Tensor:
-    shape, quantisation = _array(tensor.ShapeAsNumpy(), np.int32), tensor.Quantization()
-    if (
-        len(shape) > MAX_RANK
-        or (shape < 0).any()
-        or tensor.Buffer() >= max(1, model.BuffersLength())
-    ):
+def _tensor(model: Any, content: mmap, tensor: Any, index: int, buffer_count: int) -> Tensor:
+    shape, number = tuple(_array(tensor.ShapeAsNumpy(), np.int32).tolist()), tensor.Buffer()
+    if len(shape) > MAX_RANK or min(shape, default=0) < 0 or number >= buffer_count:
         raise ValueError
-    data = np.zeros(0, np.uint8)
-    if tensor.Buffer():
-        buffer = model.Buffers(tensor.Buffer())
+    data, quantisation = np.zeros(0, np.uint8), tensor.Quantization()
+    if number:
+        buffer = model.Buffers(number)
         data = _array(buffer.DataAsNumpy(), np.uint8)
         if buffer.Offset() > 1:  # A file of over 2 GiB has its weights after the graph.
             data = np.frombuffer(content, np.uint8, buffer.Size(), buffer.Offset())
-    signature = _array(tensor.ShapeSignatureAsNumpy(), np.int32)
+    signature = _array(tensor.ShapeSignatureAsNumpy(), np.int32)[: len(shape)].tolist()
     return Tensor(
         _text(tensor.Name()) or f"tensor {index}",
-        tuple(shape.tolist()),
+        shape,
         _names(tflite.TensorType).get(tensor.Type(), "unknown").lower(),
         _array(quantisation and quantisation.ScaleAsNumpy(), np.float32),
         _array(quantisation and quantisation.ZeroPointAsNumpy(), np.int64),
         data,
-        tuple(np.flatnonzero(signature[: len(shape)] < 0).tolist()),
+        tuple(axis for axis, size in enumerate(signature) if size < 0),
     )

@@ -12,6 +12,7 @@ from systola.workload.sizes import parse_size
 
 MAX_FILE_BYTES = 8 * 2**20
 SEPARATORS = ",\t;|"
+NUMBER = re.compile(r"[-+]?\d[\d.,\s]*(?:[eE][-+]?\d+)?")
 FEWEST_SIZES = 3
 """Those of a GEMM. A row with fewer numbers is no layer, and one with fewer words no header."""
 
@@ -34,10 +35,12 @@ def read_rows(path: Path) -> list[tuple[int, list[str]]]:
 
 
 def is_number(cell: str) -> bool:
-    return re.fullmatch(r"[-+]?\d[\d.,\s]*(?:[eE][-+]?\d+)?", cell) is not None
+    return NUMBER.fullmatch(cell) is not None
 
 
 def cell_size(text: str, where: str) -> int:
+    if text.isdecimal():
+        return parse_size(text, where)
     if not text:
         raise SystolaError(f"{where} is empty; give a whole number of 1 or more")
     # Spreadsheets write 1024 as 1,024 or 1024.0. With three zeros, 1.000 could be a thousand.

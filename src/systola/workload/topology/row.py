@@ -61,7 +61,8 @@ def layer_of(layout: Layout, cells: list[str], path: Path, line: int, notes: lis
             name, "gemm", m, size["K"], size["N"], size.get("Count", 1), sparsity=sparsity
         )
     is_depthwise = "DP" in name or bool(re.match(r"\s*dw\b", comment, re.IGNORECASE))
-    return replace(_convolution(name, size, is_depthwise, where, notes), sparsity=sparsity)
+    layer = _convolution(name, size, is_depthwise, where, notes)
+    return replace(layer, sparsity=sparsity) if any(sparsity) else layer
 
 
 def _sparsity(text: str, where: str) -> tuple[int, int]:
