@@ -27,6 +27,8 @@ def test_rows_equal_runs_to_the_last_bit(compiled):
     named = [load_workload("mobilenet-v2"), load_workload("gpt2", prefill=40, decode=70)]
     for case in range(150):
         config = random_design(rng, dispatch_us=rng.choice([0, 0.7]))
+        if case % 4 == 0:
+            config = config.replace({"software": {"layer_us": 0.3, "efficiency": 0.7}})
         small = [random_network(rng), alone(random_layer(rng)), alone(random_attention(rng))]
         workload = rng.choice(named if case % 10 == 0 else small)
         objective = rng.choice(["latency", "latency", "energy", "edp"])

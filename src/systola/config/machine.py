@@ -89,8 +89,12 @@ def _beat_time(beat_bytes: int, ports: int, clock_ghz: float, gb_s: float) -> tu
     return cycles.numerator, cycles.denominator, cycles > dram
 
 
+def cycles_of_us(config: NPUConfig, time_us: float) -> int:
+    return _cycles(time_us, config.clock_ghz, 1000)
+
+
 def dispatch_cycles(config: NPUConfig) -> int:
-    return _cycles(config.dispatch_us, config.clock_ghz, 1000)
+    return cycles_of_us(config, config.dispatch_us)
 
 
 def role_dtypes(config: NPUConfig) -> tuple[Dtype, Dtype, Dtype, Dtype]:
@@ -127,13 +131,14 @@ def multipliers(machine: Machine) -> int:
 
 def machine_of(config: NPUConfig) -> Machine:
     array, banks, taps = config.array, config.sram.banks, config.vector.taps
+    arrays = config.arrays
     word_bytes, bus_bytes, all_lanes = config.word_bytes, config.bus_bytes, config.vector_lanes
     activation_bits, weight_bits, kv_bits, sum_bits = (BITS[x] for x in role_dtypes(config))
     # A bank is two halves, of even and of odd words.
     bank_words = config.sram_bytes // banks // word_bytes // 2 * 2
-    array_bits = 8 * word_bytes // array.count
+    array_bits = 8 * word_bytes // arrays
     lanes = min(all_lanes, array.cols, array_bits // max(activation_bits, weight_bits))
-    units = min(array.count, all_lanes // lanes)
+    units = min(arrays, all_lanes // lanes)
     window_rows = isqrt(taps) if taps >= 6 else 1
     beat_bytes = bus_bytes if bus_bytes <= WIDEST_AXI_BYTES else PORT_BYTES
     ports, accumulator_rows = bus_bytes // beat_bytes, config.accumulator_rows
@@ -143,7 +148,7 @@ def machine_of(config: NPUConfig) -> Machine:
     return Machine(
         rows=array.rows,
         cols=array.cols,
-        arrays=array.count,
+        arrays=arrays,
         dataflow=DATAFLOWS[array.dataflow],
         overlap=array.overlap,
         integer=is_integer(array.dtype),
@@ -161,7 +166,7 @@ def machine_of(config: NPUConfig) -> Machine:
         lanes=lanes,
         window_rows=window_rows,
         window_cols=taps // window_rows,
-        scale_records=records * ceil_div(array.cols, lanes) * array.count,
+        scale_records=records * ceil_div(array.cols, lanes) * arrays,
         beat_bytes=beat_bytes,
         bus_ports=ports,
         dram_latency_cycles=latency if config.has_dram else config.sram.latency_cycles,

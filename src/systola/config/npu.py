@@ -20,6 +20,7 @@ from systola.config.sections import (
     Dram,
     Process,
     Schedule,
+    Software,
     Sram,
     System,
     Vector,
@@ -72,6 +73,7 @@ class NPUConfig(Record):
     vector: Vector = Field(default_factory=Vector)
     dram: Dram = Field(default_factory=Dram)
     schedule: Schedule = Field(default_factory=Schedule)
+    software: Software = Field(default_factory=Software)
     system: System = Field(default_factory=System)
     technology: Process = Field(default_factory=Process)
     _origin: _Origin = PrivateAttr(default_factory=_Origin)
@@ -193,8 +195,16 @@ class NPUConfig(Record):
         return self.vector.lanes or self.array.cols
 
     @property
+    def arrays(self) -> int:
+        """Multipliers that are wider than both operands split, which counts as more arrays."""
+        if not self.array.multiplier_bits:
+            return self.array.count
+        widest = max(BITS[self.activation_dtype], BITS[self.weight_dtype])
+        return self.array.count * max(1, self.array.multiplier_bits // widest)
+
+    @property
     def pes(self) -> int:
-        return self.array.rows * self.array.cols * self.array.count
+        return self.array.rows * self.array.cols * self.arrays
 
     @property
     def accumulator_rows(self) -> int:
@@ -212,7 +222,7 @@ class NPUConfig(Record):
 
     @property
     def _accumulator_bits_per_row(self) -> int:
-        return 2 * self.array.count * self.array.cols * BITS[self.acc_dtype]
+        return 2 * self.arrays * self.array.cols * BITS[self.acc_dtype]
 
     @property
     def sram_bytes(self) -> int:
@@ -246,7 +256,7 @@ class NPUConfig(Record):
 
     def _for_each_array(self, bits: int) -> int:
         """Return that many bits for each array, rounded up to a power of two of bytes."""
-        return 1 << ((bits * self.array.count - 1) // 8).bit_length()
+        return 1 << ((bits * self.arrays - 1) // 8).bit_length()
 
     @property
     def has_dram(self) -> bool:

@@ -56,6 +56,7 @@ class Array(Record):
     kv_dtype: Annotated[Operand | None, Derivable] = None
     acc_dtype: Annotated[Dtype | None, AnyCase, Derivable] = None
     count: Annotated[int, Field(ge=1, le=1024), NotBool] = 1
+    multiplier_bits: Annotated[Annotated[int, Field(ge=4, le=32), NotBool] | None, Derivable] = None
     load_rows: Side = 1
     overlap: Annotated[bool, AnyCase] = True
     overflow: Annotated[Overflow, AnyCase] = "saturate"
@@ -111,6 +112,19 @@ class Dram(Record):
 class Schedule(Record):
     fusion: bool = True
     keep_weights: bool = False
+
+
+class Software(Record):
+    layer_us: Annotated[float, Field(ge=0, le=1e7), NotBool] = 0.0
+    result_ns: Annotated[float, Field(ge=0, le=1e6), NotBool] = 0.0
+    efficiency: Annotated[float, Field(ge=0.01, le=1), NotBool] = 1.0
+    kv_reread_gb_s: Annotated[
+        Annotated[float, Field(ge=0.001, le=1e9), NotBool] | None, Derivable
+    ] = None
+
+    @property
+    def is_free(self) -> bool:
+        return not (self.layer_us or self.result_ns or self.kv_reread_gb_s or self.efficiency < 1)
 
 
 class System(Record):

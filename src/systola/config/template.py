@@ -16,7 +16,13 @@ HEADER = """\
 # Any key may be left out. One that is commented out follows the others until you set it.
 """
 COMMENT_COLUMN = 26
-EXAMPLES = {"dram.clock_mhz": 250, "array.weight_group": 128, "array.sparsity": "2:4"}
+EXAMPLES = {
+    "array.weight_group": 128,
+    "array.sparsity": "2:4",
+    "array.multiplier_bits": 16,
+    "dram.clock_mhz": 250,
+    "software.kv_reread_gb_s": 1000,
+}
 """For the keys that have no value unless they are set."""
 COMMENTS = {
     "dispatch_us": "the host's cost to start a run",
@@ -29,6 +35,7 @@ COMMENTS = {
     "array.kv_dtype": "how a KV cache is stored; follows dtype",
     "array.acc_dtype": "sums: int32, int48 for int16 operands, or fp32",
     "array.count": "arrays that share the SRAM and DRAM",
+    "array.multiplier_bits": "multipliers this wide split in two for operands half as wide",
     "array.overlap": "a shadow register in each PE hides the loading of a fold",
     "array.overflow": "saturate or wrap",
     "sram.banks": "1, or 3 and more",
@@ -42,6 +49,10 @@ COMMENTS = {
     "dram.clock_mhz": "gives the bus its own clock; unset, the chip has one clock",
     "schedule.fusion": "whether layers may run together, in stripes",
     "schedule.keep_weights": "whether weights that fit stay in SRAM from run to run",
+    "software.layer_us": "the cost of starting each layer, and each exchange between chips",
+    "software.result_ns": "a further cost for each value that a layer produces",
+    "software.efficiency": "the share of the peak that the largest products reach",
+    "software.kv_reread_gb_s": "if set, each query head fetches the KV cache again, this fast",
     "system.chips": "equal chips that share one workload",
     "system.link_gb_s": "each chip's link, in one direction; the default is an estimate",
     "system.link_latency_us": "of one hop between chips; the default is an estimate",

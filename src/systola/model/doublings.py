@@ -74,6 +74,7 @@ def _changes(config: NPUConfig, workload: Workload) -> Iterator[Change]:
         sooner: dict[str, object] = {"dram.latency_ns": dram.latency_ns / 2}
         yield Change("DRAM latency", "Halving", sooner, ("DRAM latency",))
     yield Change("dispatch", "Halving", {"dispatch_us": config.dispatch_us / 2}, ("dispatch",))
+    yield from _software_changes(config)
     if config.system.chips > 1:
         link = config.system
         yield Change("link", "Doubling", {"system.link_gb_s": 2 * link.link_gb_s}, ("link",))
@@ -106,6 +107,17 @@ def _changes(config: NPUConfig, workload: Workload) -> Iterator[Change]:
     if BITS[config.activation_dtype] > BITS[config.weight_dtype]:
         wide: dict[str, object] = {"array.weight_dtype": config.activation_dtype}
         yield Change("weights", "Widening", wide, ("extra passes",))
+
+
+def _software_changes(config: NPUConfig) -> Iterator[Change]:
+    costs = config.software
+    for what, verb, key, given, better in (
+        ("cost of a layer", "Halving", "layer_us", costs.layer_us, costs.layer_us / 2),
+        ("cost of a result", "Halving", "result_ns", costs.result_ns, costs.result_ns / 2),
+        ("KV cache's fetch", "Sharing", "kv_reread_gb_s", costs.kv_reread_gb_s, "auto"),
+    ):
+        if given:
+            yield Change(what, verb, {f"software.{key}": better}, ("software",))
 
 
 def _compared(change: Change, batch: int, old: Totals, new: Totals) -> Doubling:

@@ -11,7 +11,7 @@ from systola.config import NPUConfig, load_technology
 from systola.config.machine import Machine, dispatch_cycles, machine_of
 from systola.errors import SystolaError, check_count, expect, suggest
 from systola.model.cost.prices import Prices, prices
-from systola.model.cost.sums import Sums
+from systola.model.cost.sums import Sums, idle_sums, plus
 from systola.model.language import footprint, language_figures, language_notes
 from systola.model.levels import roofline, textbook
 from systola.model.levels.analytical import analytical_costs, bus_notes
@@ -20,10 +20,10 @@ from systola.model.levels.figures import (
     Entry,
     average_power_w,
     combined,
+    delayed,
     layer_results,
     product_sizes,
     totals_of,
-    with_dispatch,
 )
 from systola.model.planning import chip_plan
 from systola.model.results import (
@@ -41,11 +41,12 @@ from systola.model.search.least_sram import least_sram_bytes
 from systola.model.search.network import narrow_kinds, network_of
 from systola.model.search.totals import BY_LAYER, NetworkSums, network_sums
 from systola.model.search.variants import Variant, best_variant
+from systola.model.software import software_cycles
 from systola.model.system.divisions import divisions_of
 from systola.model.system.passes import Pass
-from systola.model.system.search import Outcome, Setting, best_division, is_divided
-from systola.model.system.timing import entries_of
-from systola.workload.layers import OpCount, Product, Workload
+from systola.model.system.search import Outcome, best_division, is_divided
+from systola.model.system.timing import Setting, entries_of
+from systola.workload.layers import OpCount, Product, Workload, expect_workload
 
 MAX_RATE = 1e15
 NOTHING_FITS = "no tile of some layer fits the SRAM and the accumulator memory"
@@ -62,7 +63,7 @@ def check_request(workload: Workload, level: str, objective: str) -> None:
     for what, given, known in (("level", level, Level), ("objective", objective, Objective)):
         if given not in get_args(known):
             raise SystolaError(f"unknown {what} {given!r}; {suggest(str(given), get_args(known))}")
-    expect(workload, Workload, "a workload", "use load_workload, or a Network's workload()")
+    expect_workload(workload)
     if not workload.layers:
         raise SystolaError(
             f"{workload.name} has no layer that systola models; `systola inspect` shows what it has"
@@ -76,7 +77,7 @@ def check_request(workload: Workload, level: str, objective: str) -> None:
 
 
 def check_report(workload: Workload, report: Report, config: NPUConfig | None = None) -> None:
-    expect(workload, Workload, "a workload", "use load_workload, or a Network's workload()")
+    expect_workload(workload)
     expect(report, Report, "a report", "pass what NPU.estimate returns")
     if report.source != workload:
         raise SystolaError(
@@ -158,7 +159,10 @@ def best_sums(
     split: int,
     kernel: Callable[..., NetworkSums] = network_sums,
 ) -> NetworkSums:
-    """Return the totals of what `chip_plan` finds, on a design that can write its DRAM."""
+    """Return the totals of what `chip_plan` finds, on a design that can write its DRAM.
+
+    Unless they are by layer, they include the dispatch and what software adds.
+    """
     whole, dispatch = network_of(workload, narrow_kinds(machine)), dispatch_cycles(config)
 
     def search(variant: Variant) -> NetworkSums:
@@ -168,7 +172,15 @@ def best_sums(
     found = best_variant(config, machine, workload, OBJECTIVES[objective], machine.granules, search)
     if not found:
         raise SystolaError(NOTHING_FITS)
-    return found[1]
+    best = found[1]
+    if split == BY_LAYER or config.software.is_free:
+        return best
+    added, leak_pj = software_cycles(config, machine, workload), price.static_pj_per_cycle
+    return best._replace(
+        whole=plus(best.whole, idle_sums(sum(added), leak_pj), 1),
+        early=plus(best.early, idle_sums(sum(added[:split]), leak_pj), 1),
+        late=plus(best.late, idle_sums(sum(added[split:]), leak_pj), 1),
+    )
 
 
 def divided_sums(
@@ -205,7 +217,7 @@ def _divided_report(
     divided, sums = best_division(
         setting, workload, workload.batch, lambda run: [x.sums for x in costs(run)]
     )
-    entries = [list(entries_of(config, x, costs(x), setting.overheads)) for x in divided.passes]
+    entries = [list(entries_of(setting, x, costs(x))) for x in divided.passes]
     whole = [
         replace(total, causes=combined([x.cost for x in each]).causes)
         for total, each in zip(sums, entries, strict=True)
@@ -241,25 +253,37 @@ def _costs(config: NPUConfig, workload: Workload, level: Level, objective: Objec
     return analytical_costs(chip_plan(config, workload, objective))
 
 
+class _Overheads(NamedTuple):
+    """What a run on one chip waits for. A sweep adds them in this order, to the same last bit."""
+
+    static_pj_per_cycle: float
+    dispatch: int
+    software: list[int]
+
+    def dispatched(self, costs: Sequence[Cost]) -> list[Cost]:
+        """Charge the host's start to the first layer, so that the layers add up to the total."""
+        return [delayed(costs[0], self.static_pj_per_cycle, self.dispatch), *costs[1:]]
+
+    def slowed(self, cost: Cost, cycles: int) -> Cost:
+        return delayed(cost, self.static_pj_per_cycle, software=cycles)
+
+
+def _overheads(config: NPUConfig, workload: Workload, level: Level) -> _Overheads:
+    if level == "textbook":  # which has a dispatch of its own
+        return _Overheads(0.0, 0, [0] * len(workload.layers))
+    software = software_cycles(config, machine_of(config), workload)
+    return _Overheads(prices(config).static_pj_per_cycle, dispatch_cycles(config), software)
+
+
 def _totals(
     config: NPUConfig, workload: Workload, level: Level, costs: Sequence[Cost]
 ) -> dict[Phase | None, Totals]:
-    return {
-        phase: totals_of(
-            config,
-            workload.name,
-            _macs(workload, span),
-            combined(_dispatched(config, level, costs[span])),
-        )
-        for phase, span in _spans(workload).items()
-    }
-
-
-def _dispatched(config: NPUConfig, level: Level, costs: Sequence[Cost]) -> Sequence[Cost]:
-    if level == "textbook":  # which has a dispatch of its own
-        return costs
-    first = with_dispatch(costs[0], dispatch_cycles(config), prices(config).static_pj_per_cycle)
-    return [first, *costs[1:]]
+    overheads, totals = _overheads(config, workload, level), {}
+    for phase, span in _spans(workload).items():
+        on_chip = combined(overheads.dispatched(costs[span]))
+        whole = overheads.slowed(on_chip, sum(overheads.software[span]))
+        totals[phase] = totals_of(config, workload.name, _macs(workload, span), whole)
+    return totals
 
 
 def report_of(
@@ -270,8 +294,12 @@ def report_of(
     costs: Sequence[Cost],
     notes: Sequence[str] = (),
 ) -> Report:
-    pairs = zip(workload.layers, _dispatched(config, level, costs), strict=True)
-    entries = [Entry(x.name, x.kind, product_sizes(x), x.macs, 1, cost) for x, cost in pairs]
+    overheads = _overheads(config, workload, level)
+    lines = zip(workload.layers, overheads.dispatched(costs), overheads.software, strict=True)
+    entries = [
+        Entry(x.name, x.kind, product_sizes(x), x.macs, overheads.slowed(cost, cycles))
+        for x, cost, cycles in lines
+    ]
     totals, memory = _totals(config, workload, level, costs), footprint(config, workload)
     report = _report(config, workload, level, objective, entries, totals, memory, [workload])
     figures = None

@@ -21,6 +21,7 @@ Bound = Literal[
     "vector unit",
     "dispatch",
     "link",
+    "software",
 ]
 BOUNDS: tuple[Bound, ...] = get_args(Bound)
 Phase = Literal["prefill", "decode"]
@@ -57,6 +58,7 @@ class Causes:
     vector_unit_cycles: int = 0
     dispatch_cycles: int = 0
     link_cycles: int = 0
+    software_cycles: int = 0
 
     @classmethod
     def of(cls, cycles: dict[Bound, int]) -> "Causes":
@@ -162,6 +164,11 @@ class Figures:
     analytical_cycles: int | None
     """At the `rtl` level, the model's cycles for the same products."""
 
+    @property
+    def chip_cycles(self) -> int:
+        """Those that a chip would count: all but the dispatch and what software adds."""
+        return self.cycles - self.dispatch_cycles - self.causes.software_cycles
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LayerResult(Figures):
@@ -175,6 +182,8 @@ class LayerResult(Figures):
     count: int
     repeats: int
     """The runs of that size which the figures cover: in like blocks, steps and chips."""
+    repeats_in_turn: int
+    """Those of them that follow one another, and so make up `cycles`."""
     bound: Bound
     mapping: Mapping | VectorMapping | None
     placement: Placement | None

@@ -35,7 +35,7 @@ class Bundle(NamedTuple):
     @property
     def cycles(self) -> int:
         """Those that the chip counts, which leave out the host's."""
-        return self.report.totals.cycles - self.report.totals.dispatch_cycles + self.set_up_cycles
+        return self.report.totals.chip_cycles + self.set_up_cycles
 
 
 def compile_model(

@@ -227,7 +227,7 @@ def _crops(sizes: Sizes) -> Iterator[Sizes]:
 def _interpreted_s(sizes: Sizes, config: NPUConfig) -> float:
     workload, designs = product(*sizes), _designs(config).values()
     totals = (estimate_totals(x, workload, "analytical", "latency")[None] for x in designs)
-    return interpreted_s(config, sum(x.cycles - x.dispatch_cycles for x in totals))
+    return interpreted_s(config, sum(x.chip_cycles for x in totals))
 
 
 def _clock(sizes: Sizes, config: NPUConfig) -> None:

@@ -51,12 +51,14 @@ def timeline(workload: Workload, report: Report, max_slots: int = MAX_SLOTS) -> 
         )
         return
     for layer in report.layers:
-        if layer.dispatch_cycles:
-            yield Slice("layers", "dispatch", now, layer.dispatch_cycles)
-        now += layer.dispatch_cycles
-        if cycles := layer.cycles - layer.dispatch_cycles:
-            yield Slice("layers", layer.name, now, cycles, layer)
-        now += cycles
+        for name, cycles, whose in (
+            ("dispatch", layer.dispatch_cycles, None),
+            ("software", layer.causes.software_cycles, None),
+            (layer.name, layer.chip_cycles, layer),
+        ):
+            if cycles:
+                yield Slice("layers", name, now, cycles, whose)
+            now += cycles
 
 
 def _turn_slices(layout: Layout, report: Report, max_slots: int) -> Iterator[Slice]:
@@ -67,7 +69,11 @@ def _turn_slices(layout: Layout, report: Report, max_slots: int) -> Iterator[Sli
     share = _fair_share(
         [len(plan.mapped[x.work][1].parts) or layout.slots_of(x) for x in turns], max_slots
     )
+    software = {index: x.causes.software_cycles for index, x in enumerate(report.layers)}
     for turn in turns:
+        if waited := software.pop(turn.layer, 0):
+            yield Slice("layers", "software", now, waited)
+        now += waited
         layer, mapped = report.layers[turn.layer], plan.mapped[turn.work][1]
         boot = load_cycles(machine, 0) * (turn is turns[0])
         cycles = (

@@ -7,12 +7,12 @@ from systola.errors import SystolaError, expect
 from systola.program.elements import Matrix
 from systola.trained.network import Port, Trained
 from systola.trained.samples import Samples
-from systola.workload.layers import Workload
+from systola.workload.layers import Workload, expect_workload
 
 
 def load_trained(workload: Workload, inputs: object, until: str | None = None) -> Trained:
     """`inputs` are needed only for a float ONNX model, which is quantised on them."""
-    expect(workload, Workload, "a workload", "use load_workload, or a Network's workload()")
+    expect_workload(workload)
     expect(until or "", str, "a tensor's name", "give `until` as text")
     if not (file := workload.file):
         raise SystolaError(

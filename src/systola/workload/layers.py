@@ -6,6 +6,7 @@ from math import prod
 from pathlib import Path
 from typing import Literal
 
+from systola.errors import expect
 from systola.workload.division import Division, Holding, Repeat, Sizes, Transfer
 
 Role = Literal["activation", "weight", "kv"]
@@ -471,6 +472,10 @@ class Workload:
     @property
     def macs(self) -> int:
         return sum(x.macs * times for x, times in zip(self.layers, self.times, strict=True))
+
+
+def expect_workload(given: object) -> None:
+    expect(given, Workload, "a workload", "use load_workload, or a Network's workload()")
 
 
 def feeding_layers(layer: Layer) -> list[int]:

@@ -56,7 +56,7 @@ def area(config: NPUConfig) -> Area:
     upsizing = math.pow(overclock(config, table), table.clock_area_exponent)
     placed_mm2 = MM2_PER_UM2 * table.layout_factor * upsizing  # per µm² of cells
     acc_bits, word_bits = BITS[config.acc_dtype], 8 * config.word_bytes
-    columns = config.array.cols * config.array.count
+    columns = config.array.cols * config.arrays
 
     machine = machine_of(config)
     pe_um2 = mac_cost(config, table, cells) + _pe_register_bits(config) * cells.register_bit

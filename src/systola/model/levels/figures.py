@@ -34,6 +34,10 @@ class Cost:
     analytical_cycles: int | None = None
     link_bytes: int = 0
 
+    @property
+    def energy_pj(self) -> float:
+        return fsum(energy_parts(self.sums, self.link_bytes))
+
 
 class Entry(NamedTuple):
     """A line of a report: a layer, a transfer between chips, or a wait."""
@@ -42,8 +46,9 @@ class Entry(NamedTuple):
     kind: str
     sizes: dict[str, Any]
     macs: int
-    repeats: int
     cost: Cost
+    repeats: int = 1
+    repeats_in_turn: int = 1
 
 
 LINK_PJ_PER_BYTE = 80.0
@@ -51,14 +56,25 @@ LINK_PJ_PER_BYTE = 80.0
 NO_SIZES = {"m": 0, "k": 0, "n": 0, "count": 1}
 
 
-def with_dispatch(cost: Cost, cycles: int, static_pj_per_cycle: float) -> Cost:
-    """Charge the host's start to a layer, so that the layers still add up to the total."""
+def delayed(cost: Cost, static_pj_per_cycle: float, dispatch: int = 0, software: int = 0) -> Cost:
+    """Add cycles in which the chip waits for the host's start, or for its software."""
+    if not (cycles := dispatch + software):
+        return cost
     return replace(
         cost,
         sums=plus(cost.sums, idle_sums(cycles, static_pj_per_cycle), 1),
-        causes=replace(cost.causes, dispatch_cycles=cycles),
+        causes=replace(
+            cost.causes,
+            dispatch_cycles=cost.causes.dispatch_cycles + dispatch,
+            software_cycles=cost.causes.software_cycles + software,
+        ),
         analytical_cycles=cost.analytical_cycles and cost.analytical_cycles + cycles,
     )
+
+
+def energy_parts(sums: Sums, link_bytes: int) -> tuple[float, ...]:
+    """Return them in the order of `Energy`."""
+    return *sums.energy, LINK_PJ_PER_BYTE * link_bytes
 
 
 def combined(costs: Sequence[Cost]) -> Cost:
@@ -84,12 +100,13 @@ def layer_results(config: NPUConfig, entries: Sequence[Entry]) -> tuple[LayerRes
             kind=kind,
             **sizes,
             repeats=repeats,
+            repeats_in_turn=in_turn,
             bound=cost.causes.largest,
             mapping=cost.mapping,
             placement=cost.placement,
             **_cost_figures(config, peak, macs, cost),
         )
-        for name, kind, sizes, macs, repeats, cost in entries
+        for name, kind, sizes, macs, cost, repeats, in_turn in entries
     )
 
 
@@ -151,7 +168,7 @@ def figures_of(
         "cycles": sums.cycles,
         "latency_s": sums.cycles / (config.clock_ghz * 1e9),
         "ideal_cycles": sums.ideal_cycles,
-        "energy_pj": fsum(parts := (*sums.energy, LINK_PJ_PER_BYTE * link_bytes)),
+        "energy_pj": fsum(parts := energy_parts(sums, link_bytes)),
         "energy": Energy(*parts),
         "link_bytes": link_bytes,
         "dram_read_bytes": (sums.read_bytes - near_bytes) * config.has_dram,

@@ -13,7 +13,7 @@ from systola.model.cost.ideal import ideal_cycles
 from systola.model.cost.job import job_of
 from systola.model.cost.shape import matmul_shape
 from systola.model.cost.sums import Sums, no_sums
-from systola.model.levels.figures import Cost, combined, with_dispatch
+from systola.model.levels.figures import Cost, combined, delayed
 from systola.model.results import Causes
 from systola.workload.layers import Attention, Product, Workload
 
@@ -73,4 +73,4 @@ def _cost(config: NPUConfig, machine: Machine, layer: Product) -> Cost:
         Sums(max(compute, memory), ideal, read, written, inputs_read, 0, float(slots), energy),
         Causes.of({"compute": compute} if compute >= memory else {"DRAM bandwidth": memory}),
     )
-    return with_dispatch(cost, ceil(DISPATCH_NS * exact(config.clock_ghz)), 0.0)
+    return delayed(cost, 0.0, dispatch=ceil(DISPATCH_NS * exact(config.clock_ghz)))

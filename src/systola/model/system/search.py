@@ -2,44 +2,27 @@
 
 from collections.abc import Callable
 from heapq import heappop, heappush
-from math import fsum
 from typing import NamedTuple
 
 from systola.config import NPUConfig
 from systola.config.coding import column_bits, is_coded, kept_of
-from systola.config.machine import ACTIVATION, WEIGHT, Machine, dispatch_cycles, multipliers
+from systola.config.machine import ACTIVATION, WEIGHT, multipliers
 from systola.errors import SystolaError
-from systola.model.cost.prices import Prices
 from systola.model.cost.shape import Shape, coding_of, has_weights
 from systola.model.cost.sums import Sums
 from systola.model.language import language_figures
-from systola.model.levels.figures import LINK_PJ_PER_BYTE, Cost
-from systola.model.results import LanguageFigures, Level, Objective
+from systola.model.levels.figures import Cost
+from systola.model.results import LanguageFigures
 from systola.model.search.choice import LATENCY, OBJECTIVES, rank
 from systola.model.search.network import narrow_kinds, network_of
 from systola.model.system.divisions import Divided, divisions_of
 from systola.model.system.passes import Pass
-from systola.model.system.timing import Overheads, Timing, other_cycles, timing_of, total_of
+from systola.model.system.timing import Setting, Timing, run_cycles, timing_of, total_of
 from systola.workload.layers import Workload
 
 KEPT_CHIPS = 16
 LEAST_GAIN = 0.02
 """The share of the time that larger micro-batches must be able to save, to be worth a search."""
-
-
-class Setting(NamedTuple):
-    config: NPUConfig
-    machine: Machine
-    prices: Prices
-    level: Level
-    objective: Objective
-
-    @property
-    def overheads(self) -> Overheads:
-        if self.level == "textbook":  # which has a dispatch of its own, and no leakage
-            return Overheads(0, 0.0)
-        leak_pj = self.config.system.chips * self.prices.static_pj_per_cycle
-        return Overheads(dispatch_cycles(self.config), leak_pj)
 
 
 class Outcome(NamedTuple):
@@ -50,15 +33,11 @@ class Outcome(NamedTuple):
     def language_figures(self, config: NPUConfig) -> LanguageFigures | None:
         if not (language := self.divided.whole.language):
             return None
-        cycles, last_pj = {"prefill": 0, "decode": 0}, _energy_pj(self.totals[-1])
+        cycles, last_pj = {"prefill": 0, "decode": 0}, self.totals[-1].energy_pj
         for run, total in zip(self.divided.passes, self.totals, strict=True):
             cycles[str(run.phase)] = total.sums.cycles
         phases = cycles["prefill"], cycles["decode"], last_pj
         return language_figures(config, language, self.divided.batch, *phases)
-
-
-def _energy_pj(cost: Cost) -> float:
-    return fsum((*cost.sums.energy, LINK_PJ_PER_BYTE * cost.link_bytes))
 
 
 def is_divided(config: NPUConfig, workload: Workload) -> bool:
@@ -70,7 +49,7 @@ def best_division(
     setting: Setting, workload: Workload, batch: int, on_chip: Callable[[Pass], list[Sums]]
 ) -> Outcome:
     """`on_chip` costs one run of each layer. Ties go to the earlier of the divisions."""
-    config, overheads, objective = setting.config, setting.overheads, OBJECTIVES[setting.objective]
+    config, objective = setting.config, OBJECTIVES[setting.objective]
     if setting.level == "textbook":
         config.refuse_several_chips("the textbook level models")
     candidates = divisions_of(workload, batch).fitting(config)
@@ -79,8 +58,7 @@ def best_division(
     def entry(divided: Divided, number: int) -> tuple[int, int, Divided, list[Timing]]:
         is_worth = may_prune and (candidates[1:] or divided.merged or divided.division.merged > 1)
         floors = [
-            least_timing(setting, run, overheads) if is_worth else Timing(0, 0, ())
-            for run in divided.passes
+            least_timing(setting, run) if is_worth else Timing(0, 0, ()) for run in divided.passes
         ]
         return sum(x.cycles for x in floors), number, divided, floors
 
@@ -94,11 +72,11 @@ def best_division(
                 least = sum(x.sums.cycles for x in totals) + sum(x.cycles for x in floors[at:])
                 if may_prune and least > best_rank[0][0]:
                     break
-                total, floors[at] = _total(setting, run, overheads, on_chip)
+                total, floors[at] = _total(setting, run, on_chip)
                 totals.append(total)
             else:
                 cycles = sum(x.sums.cycles for x in totals)
-                energy_pj = sum(map(_energy_pj, totals))
+                energy_pj = sum(x.energy_pj for x in totals)
                 if (own := (rank(objective, cycles, energy_pj), number)) < best_rank or not best:
                     best, best_rank = Outcome(divided, totals), own
         except SystolaError as error:
@@ -114,7 +92,7 @@ def best_division(
 
 
 def _total(
-    setting: Setting, run: Pass, overheads: Overheads, on_chip: Callable[[Pass], list[Sums]]
+    setting: Setting, run: Pass, on_chip: Callable[[Pass], list[Sums]]
 ) -> tuple[Cost, Timing]:
     config = setting.config
     chip = *setting[1:], config.schedule, config.dram, config.clock_ghz, config.sram_bytes
@@ -122,11 +100,11 @@ def _total(
         if len(run.known) >= KEPT_CHIPS:
             run.known.clear()
         sums = run.known[chip] = on_chip(run)
-    timing = timing_of(run, [*(x.cycles for x in sums), *other_cycles(config, run, overheads)])
-    return total_of(config, run, sums, timing.cycles, overheads), timing
+    timing = timing_of(run, run_cycles(setting, run, [x.cycles for x in sums]))
+    return total_of(setting, run, sums, timing.cycles), timing
 
 
-def least_timing(setting: Setting, run: Pass, overheads: Overheads) -> Timing:
+def least_timing(setting: Setting, run: Pass) -> Timing:
     """No layer beats its MACs at the peak, or one reading of its weights or its cache."""
     machine, network = setting.machine, network_of(run.workload, narrow_kinds(setting.machine))
     peak, beat_bits = multipliers(machine), 8 * machine.beat_bytes * machine.dram_beats
@@ -143,4 +121,4 @@ def least_timing(setting: Setting, run: Pass, overheads: Overheads) -> Timing:
 
     by_shape = [floor(shape) for shape in network.shapes]
     cycles = [by_shape[node.shape] for node in network.nodes]
-    return timing_of(run, cycles + other_cycles(setting.config, run, overheads))
+    return timing_of(run, run_cycles(setting, run, cycles))

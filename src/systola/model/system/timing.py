@@ -3,23 +3,46 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from operator import mul
+from operator import add, mul
 from typing import NamedTuple
 
 from systola.config import NPUConfig
+from systola.config.machine import Machine, dispatch_cycles
 from systola.model.cost.energy import EnergyParts
+from systola.model.cost.prices import Prices
 from systola.model.cost.sums import Sums, idle_sums
 from systola.model.levels.bottleneck import shared_out
 from systola.model.levels.figures import NO_SIZES, Cost, Entry, product_sizes
-from systola.model.results import Bound, Causes
+from systola.model.results import Bound, Causes, Level, Objective
+from systola.model.software import launch_cycles, software_cycles
 from systola.model.system.links import link_bytes, link_cycles
 from systola.model.system.passes import Line, Pass
 
 
-class Overheads(NamedTuple):
-    dispatch_cycles: int
-    static_pj_per_cycle: float
-    """Of all chips, since one that waits leaks too."""
+class Setting(NamedTuple):
+    """The textbook level has a dispatch of its own, no software and no leakage."""
+
+    config: NPUConfig
+    machine: Machine
+    prices: Prices
+    level: Level
+    objective: Objective
+
+    @property
+    def dispatch_cycles(self) -> int:
+        return 0 if self.level == "textbook" else dispatch_cycles(self.config)
+
+    @property
+    def static_pj_per_cycle(self) -> float:
+        """Of all chips, since one that waits leaks too."""
+        chips = 0 if self.level == "textbook" else self.config.system.chips
+        return chips * self.prices.static_pj_per_cycle
+
+    def software_cycles(self, run: Pass) -> list[int]:
+        """Return those of one run of each layer."""
+        if self.level == "textbook":
+            return [0] * len(run.workload.layers)
+        return software_cycles(self.config, self.machine, run.workload)
 
 
 class Timing(NamedTuple):
@@ -29,9 +52,14 @@ class Timing(NamedTuple):
     slowest: tuple[int, ...]
 
 
-def other_cycles(config: NPUConfig, run: Pass, overheads: Overheads) -> list[int]:
-    """Return those of each transfer, and of the dispatch."""
-    return [*link_cycles(config, run.transfers), overheads.dispatch_cycles]
+def run_cycles(setting: Setting, run: Pass, on_chip: Sequence[int]) -> list[int]:
+    """Return those of one run of each layer, each transfer and the dispatch, software included."""
+    launch = launch_cycles(setting.config)
+    return [
+        *map(add, on_chip, setting.software_cycles(run)),
+        *(launch + x for x in link_cycles(setting.config, run.transfers)),
+        setting.dispatch_cycles,
+    ]
 
 
 def timing_of(run: Pass, cycles: Sequence[int]) -> Timing:
@@ -46,15 +74,16 @@ def timing_of(run: Pass, cycles: Sequence[int]) -> Timing:
     return Timing(through + waiting, waiting, slowest)
 
 
-def total_of(
-    config: NPUConfig, run: Pass, sums: Sequence[Sums], cycles: int, overheads: Overheads
-) -> Cost:
-    moved = sum(link_bytes(config, elements) for elements in run.sent)
-    causes = Causes(dispatch_cycles=run.times[-1] * overheads.dispatch_cycles)
-    return Cost(_spread(run.lines, sums, cycles, overheads), causes, link_bytes=moved)
+def total_of(setting: Setting, run: Pass, sums: Sequence[Sums], cycles: int) -> Cost:
+    moved = sum(link_bytes(setting.config, elements) for elements in run.sent)
+    causes = Causes(dispatch_cycles=run.times[-1] * setting.dispatch_cycles)
+    whole = _spread(run.lines, sums, cycles, setting.static_pj_per_cycle)
+    return Cost(whole, causes, link_bytes=moved)
 
 
-def _spread(lines: Sequence[Line], sums: Sequence[Sums], cycles: int, overheads: Overheads) -> Sums:
+def _spread(
+    lines: Sequence[Line], sums: Sequence[Sums], cycles: int, static_pj_per_cycle: float
+) -> Sums:
     times, runs, *_ = zip(*lines, strict=True)
     _, ideal, read, written, tensors, masked, slots, energy = zip(*sums, strict=True)
     *dynamic_pj, _ = (sum(map(mul, runs, part)) for part in zip(*energy, strict=True))
@@ -66,35 +95,42 @@ def _spread(lines: Sequence[Line], sums: Sequence[Sums], cycles: int, overheads:
         sum(map(mul, runs, tensors)),
         sum(x * line.macs // line.own_macs for x, line in zip(masked, lines, strict=True) if x),
         sum(map(mul, runs, slots)),
-        EnergyParts._make((*dynamic_pj, cycles * overheads.static_pj_per_cycle)),
+        EnergyParts._make((*dynamic_pj, cycles * static_pj_per_cycle)),
     )
 
 
-def entries_of(
-    config: NPUConfig, run: Pass, costs: Sequence[Cost], overheads: Overheads
-) -> Iterator[Entry]:
+def entries_of(setting: Setting, run: Pass, costs: Sequence[Cost]) -> Iterator[Entry]:
     """Yield the layers with the transfers among them, and last any wait for the slowest stage."""
-    *links, dispatch = other_cycles(config, run, overheads)
-    leak, layers = overheads.static_pj_per_cycle, run.workload.layers
+    config, leak, layers = setting.config, setting.static_pj_per_cycle, run.workload.layers
+    pairs = zip(costs, setting.software_cycles(run), strict=True)
+    of_layers = [replace(cost.causes, software_cycles=cycles) for cost, cycles in pairs]
+    of_links = [
+        Causes(link_cycles=cycles, software_cycles=launch_cycles(config))
+        for cycles in link_cycles(config, run.transfers)
+    ]
     for index, (layer, line, cost) in enumerate(zip(layers, run.lines, costs, strict=True)):
-        parts = Counter({bound: line.times * x for bound, x in cost.causes.by_bound().items()})
-        parts["dispatch"] += 0 if index else run.times[-1] * dispatch
-        sums = _spread([line], [cost.sums], parts.total(), overheads)
+        parts = _repeated(of_layers[index], line.times)
+        parts["dispatch"] += 0 if index else run.times[-1] * setting.dispatch_cycles
+        sums = _spread([line], [cost.sums], parts.total(), leak)
         whole = replace(cost, sums=sums, causes=Causes.of(parts))
-        yield Entry(layer.name, layer.kind, product_sizes(layer), line.macs, line.runs, whole)
-        for transfer, each, sent in zip(run.transfers, links, run.sent, strict=True):
+        sizes = product_sizes(layer)
+        yield Entry(layer.name, layer.kind, sizes, line.macs, whole, line.runs, line.times)
+        for transfer, each, sent in zip(run.transfers, of_links, run.sent, strict=True):
             if transfer.after == index:
-                cycles, moved = transfer.repeat.times * each, link_bytes(config, sent)
-                whole = Cost(idle_sums(cycles, leak), Causes(link_cycles=cycles), link_bytes=moved)
-                yield Entry(transfer.name, transfer.kind, NO_SIZES, 0, transfer.repeat.times, whole)
-    causes = [cost.causes for cost in costs]
-    causes += [*(Causes(link_cycles=x) for x in links), Causes(dispatch_cycles=dispatch)]
-    _, waiting, slowest = timing_of(run, [*(x.sums.cycles for x in costs), *links, dispatch])
+                times, moved = transfer.repeat.times, link_bytes(config, sent)
+                whole = replace(_idle(_repeated(each, times), leak), link_bytes=moved)
+                yield Entry(transfer.name, transfer.kind, NO_SIZES, 0, whole, times, times)
+    _, waiting, slowest = timing_of(run, run_cycles(setting, run, [x.sums.cycles for x in costs]))
     if waiting:
-        busy = Counter[Bound]()
-        for times, own in zip(slowest, causes, strict=True):
-            busy.update({bound: times * x for bound, x in own.by_bound().items()})
-        del busy["dispatch"]  # `dispatch_cycles` stay the host's own.
-        whole = Cost(idle_sums(waiting, leak), Causes.of(shared_out(busy, waiting)))
+        # The dispatch has no share in it, so that `dispatch_cycles` stay the host's own.
+        busy = sum(map(_repeated, [*of_layers, *of_links], slowest), Counter[Bound]())
         name = "decode.wait" if layers[0].name.startswith("decode.") else "wait"
-        yield Entry(name, "pipeline", NO_SIZES, 0, 1, whole)
+        yield Entry(name, "pipeline", NO_SIZES, 0, _idle(shared_out(busy, waiting), leak))
+
+
+def _repeated(causes: Causes, times: int) -> Counter[Bound]:
+    return Counter({bound: times * cycles for bound, cycles in causes.by_bound().items()})
+
+
+def _idle(parts: Counter[Bound], static_pj_per_cycle: float) -> Cost:
+    return Cost(idle_sums(parts.total(), static_pj_per_cycle), Causes.of(parts))

@@ -51,6 +51,7 @@ def program_document(bundle: Bundle) -> Document:
         "set_up": {"instructions": slots[SET_UP], "cycles": bundle.set_up_cycles},
         "cycles": report.totals.cycles,
         "dispatch_cycles": report.totals.dispatch_cycles,
+        "software_cycles": report.totals.causes.software_cycles,
         "inputs": [*map(_tensor_document, bundle.inputs)],
         "outputs": [*map(_tensor_document, bundle.outputs)],
         "host": [asdict(entry) for entry in report.host],

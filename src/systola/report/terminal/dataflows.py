@@ -86,7 +86,7 @@ def access_rows(accesses: Mapping[str, Accesses]) -> list[list[str]]:
 
 def heading(comparison: Comparison) -> tuple[str, str]:
     config, array = comparison.config, comparison.config.array
-    arrays = f"{array.count} arrays of " if array.count > 1 else ""
+    arrays = f"{config.arrays} arrays of " if config.arrays > 1 else ""
     title = printable(f"Dataflows of {comparison.workload.name} on {config.name}")
     return title, f"{arrays}{array.rows}×{array.cols} {array.dtype} at {config.clock_ghz:g} GHz"
 

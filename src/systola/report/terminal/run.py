@@ -71,7 +71,10 @@ def stall_grid(totals: Totals) -> Grid | None:
     """Account for every cycle: a vector entered the array, or there was a cause why none did."""
     if totals.stalls is None:
         return None
-    stalls = components(totals.stalls) | {"dispatch": totals.dispatch_cycles}
+    stalls = components(totals.stalls) | {
+        "dispatch": totals.dispatch_cycles,
+        "software": totals.causes.software_cycles,
+    }
     longest_first = sorted(stalls.items(), key=lambda stall: -stall[1])
     states = {"taking a vector": totals.cycles - sum(stalls.values())} | {
         f"stalled: {cause}": cycles for cause, cycles in longest_first if cycles

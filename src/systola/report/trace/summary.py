@@ -26,8 +26,8 @@ def title(folding: Folding) -> str:
 
 
 def details(folding: Folding) -> list[str]:
-    array = folding.config.array
-    which = f"one of {array.count} arrays, " if array.count > 1 else ""
+    array, arrays = folding.config.array, folding.config.arrays
+    which = f"one of {arrays} arrays, " if arrays > 1 else ""
     return [
         f"{which}{folding.rows}×{folding.cols} {array.dtype} {array.dataflow}",
         FLOWS[array.dataflow],

@@ -50,7 +50,7 @@ def blocks(config: NPUConfig) -> list[list[str]]:
 
 def array_shape(config: NPUConfig) -> str:
     array = config.array
-    return f"{f'{array.count} of ' if array.count > 1 else ''}{array.rows}×{array.cols}"
+    return f"{f'{config.arrays} of ' if config.arrays > 1 else ''}{array.rows}×{array.cols}"
 
 
 def capacity(size_bytes: int) -> str:

@@ -63,14 +63,13 @@ class Stretch:
     def _row(self, group: Sequence[LayerResult]) -> Row:
         first, runs = group[0], sum(layer.repeats for layer in group)
         times, share = self._times(group)
-        # Several chips make some of their runs at once, so the time is not the sum of them all.
-        in_turn = runs > 1 and self.chips == 1
+        in_turn = sum(layer.repeats_in_turn for layer in group)
         cells = [
             self.name_of(first),
             f"{runs:,}" if runs > 1 else "",
             first.kind,
             shape(first.m, first.k, first.n, first.count),
-            text.duration(sum(x.latency_s for x in group) / runs) if in_turn else "",
+            text.duration(sum(x.latency_s for x in group) / in_turn) if runs > 1 else "",
             *times,
             first.bound,
         ]

@@ -28,7 +28,7 @@ PHASE_TITLES = {"prefill": "Prompt", "decode": "Decoding"}
 
 def title_and_details(report: Report) -> tuple[str, list[str]]:
     config, array = report.npu, report.npu.array
-    arrays = f"{array.count} arrays of " if array.count > 1 else ""
+    arrays = f"{config.arrays} arrays of " if config.arrays > 1 else ""
     types = text.operand_types(config.activation_dtype, text.weight_type(config))
     details = [
         f"{arrays}{array.rows}×{array.cols} {types} {array.dataflow} at {config.clock_ghz:g} GHz",

@@ -75,6 +75,7 @@ def circuit_of(config: NPUConfig) -> Circuit:
         ("array.dtype", array.dtype, machine.integer, "int4, int8 or int16"),
         *((key, value, False, "its default") for key, value in config.block_keys.items()),
         ("array.count", array.count, array.count == 1, "1"),
+        ("array.multiplier_bits", array.multiplier_bits, config.arrays == array.count, "auto"),
         ("sram.size_kib", sram_kib, depth_words > 0, "two words a bank or more"),
         ("sram.size_kib", sram_kib, config.sram_bytes <= MAX_SRAM_BYTES, "256 MiB or less"),
         ("accumulator.size_kib", accumulator_kib, config.accumulator_rows > 0, "a row or more"),

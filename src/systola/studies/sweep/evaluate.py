@@ -20,7 +20,8 @@ from systola.model.levels.figures import average_power_w, combined, figures_of, 
 from systola.model.results import Energy, LanguageFigures, Level, Objective
 from systola.model.search import totals
 from systola.model.search.network import Network, network_of
-from systola.model.system.search import Setting, is_divided
+from systola.model.system.search import is_divided
+from systola.model.system.timing import Setting
 from systola.program.format import INSTRUCTION_BYTES
 from systola.workload import with_batch
 from systola.workload.layers import Workload
