@@ -11,7 +11,8 @@ from rich.console import Console
 from systola.config import NPUConfig
 from systola.errors import SystolaError
 from systola.model.cost.area import area
-from systola.report.terminal.synth import synthesis_document, synthesis_page
+from systola.report.files.synth import synthesis_document
+from systola.report.terminal.synth import synthesis_page
 from systola.rtl.emit.sources import design_sources
 from systola.rtl.synth.area import cell_areas
 from systola.rtl.synth.blocks import BLOCKS, Block, count_cells, tally_parts, yosys_output

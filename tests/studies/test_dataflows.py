@@ -12,7 +12,7 @@ from systola.model.cost.moves import Move
 from systola.model.cost.traffic import EdgeCounts, Traffic
 from systola.model.planning import plan_of
 from systola.program.format import INSTRUCTION_BYTES
-from systola.report.terminal.dataflows import reason, winners
+from systola.report.view.dataflows import reason
 from systola.sim.array.row_stationary import RowStationaryArray
 from systola.sim.chip.run import run_program
 from systola.simulation.level import simulate
@@ -52,7 +52,7 @@ def test_counts_equal_those_of_the_clocked_chip(sizes):
 )
 def test_each_dataflow_wins_where_it_streams_the_long_side(sizes, winner):
     config = SMALL.replace({"array.cols": 4, "array.overlap": False})
-    assert winners(dataflows.compare(product(*sizes), config), "cycles") == [winner]
+    assert dataflows.compare(product(*sizes), config).winners("cycles") == [winner]
 
 
 def test_a_wrong_c_fails_the_check(monkeypatch):
@@ -125,7 +125,7 @@ def test_a_wrong_stepped_array_fails_the_check(monkeypatch, spoil):
 
 def test_a_tie_has_its_reason():
     comparison = dataflows.compare(product(1, 1, 1), SMALL.replace({"array.cols": 4}))
-    assert {"ws", "is"} <= set(winners(comparison, "cycles"))
+    assert {"ws", "is"} <= set(comparison.winners("cycles"))
     assert reason(comparison, "cycles").startswith("a tie, because each moves 3 elements")
 
 

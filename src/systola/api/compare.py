@@ -10,9 +10,9 @@ from systola.api.display import Display
 from systola.config import NPUConfig
 from systola.errors import SystolaError, expect
 from systola.model.results import Level, Objective, Report
-from systola.report.compare import view_of
 from systola.report.files.compare import layers_table, totals_table
 from systola.report.html.compare import compare_page
+from systola.report.view.compare import view_of
 from systola.studies import compare as study
 from systola.workload import load_workload
 from systola.workload.layers import Workload

@@ -9,8 +9,8 @@ from systola.api.display import Display
 from systola.config import NPUConfig
 from systola.errors import expect
 from systola.npu import NPU
+from systola.report.files.dataflows import layer_record
 from systola.report.html.dataflows import dataflows_page
-from systola.report.terminal.row_stationary import layer_record
 from systola.studies.dataflows import Comparison, compare
 from systola.workload import load_workload
 from systola.workload.layers import Workload

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from systola.report.terminal.probe import reading_documents
+from systola.report.files.probe import reading_documents
 from systola.studies.probe.probes import Measurements, Progress, measure
 
 if TYPE_CHECKING:

@@ -48,8 +48,8 @@ def compare(
             "for one design, use `systola run`"
         )
     from systola.npu import NPU, SIMULATED
-    from systola.report.compare import view_of
     from systola.report.files.compare import compare_document, layers_table
+    from systola.report.view.compare import view_of
     from systola.studies import compare as study
 
     options.check_places((source, *npus), out=out, html=html)

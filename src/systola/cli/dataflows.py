@@ -17,7 +17,6 @@ def dataflows(
     force: options.ForceOption = False,
 ) -> None:
     """Weight-, output-, input- and row-stationary compared."""
-    from systola.report.terminal.dataflows import dataflows_document, dataflows_page
     from systola.studies.dataflows import compare
 
     options.check_places((source, npu), html=html)
@@ -33,6 +32,10 @@ def dataflows(
 
         outputs.write({html: page_html(html_report.dataflows_page(comparison))})
     if as_json:
+        from systola.report.files.dataflows import dataflows_document
+
         options.print_json(dataflows_document(comparison))
     else:
+        from systola.report.terminal.dataflows import dataflows_page
+
         options.show(dataflows_page(comparison))

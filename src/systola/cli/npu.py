@@ -27,7 +27,8 @@ def overview(context: typer.Context) -> None:
 def list_presets(as_json: JsonOption = False) -> None:
     """List the presets."""
     from systola.config import NPUConfig, preset_names, preset_notes
-    from systola.report.terminal.design import design_document, design_list
+    from systola.report.files.design import design_document
+    from systola.report.terminal.design import design_list
 
     configs = [NPUConfig.load(name) for name in preset_names()]
     if as_json:
@@ -48,7 +49,8 @@ def show(
 ) -> None:
     """Show a design's peak TOPS, ridge point, block diagram and area."""
     from systola.config import preset_notes
-    from systola.report.terminal.design import design_document, design_page
+    from systola.report.files.design import design_document
+    from systola.report.terminal.design import design_page
 
     if name is not None and npu not in (name, None):
         raise SystolaError(f"{name} and --npu {npu} are two designs; give one")

@@ -31,7 +31,8 @@ def probe(
     """Measure this computer: its arithmetic, caches and memory."""
     from systola.config.device import device_toml
     from systola.outputs import Outputs, check_place
-    from systola.report.terminal import probe as report
+    from systola.report.files.probe import probe_document
+    from systola.report.terminal.probe import probe_page
     from systola.studies.probe.device import DEVICE_PROBES, device_of
     from systola.studies.probe.probes import measure
 
@@ -43,12 +44,12 @@ def probe(
         found = measure(names or (), quick=quick, progress=progress)
     files = {save: device_toml(device_of(found))} if save else {}
     if html:
+        from systola.report.html import probe as html_report
         from systola.report.html.page import page_html
-        from systola.report.html.probe import probe_page
 
-        files[html] = page_html(probe_page(found))
+        files[html] = page_html(html_report.probe_page(found))
     outputs.write(files)
     if as_json:
-        options.print_json(report.probe_document(found))
+        options.print_json(probe_document(found))
     else:
-        options.show(report.probe_page(found))
+        options.show(probe_page(found))

@@ -48,7 +48,7 @@ def roofline(
     """Devices and designs on one roofline: which wins each workload, and why."""
     from systola.api import roofline as api
     from systola.config.device import Device
-    from systola.report.terminal.roofline import roofline_document
+    from systola.report.files.roofline import roofline_document
     from systola.workload.products import PRODUCTS
 
     options.check_places((*(sources or ()), *(devices or ()), *(npus or ())), html=html)

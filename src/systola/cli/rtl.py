@@ -50,7 +50,8 @@ def emit(
     as_json: JsonOption = False,
 ) -> None:
     """Write the sources, constraints, a C driver and an example that work without systola."""
-    from systola.report.terminal.rtl import emit_document, emit_text
+    from systola.report.files.rtl import emit_document
+    from systola.report.terminal.rtl import emit_text
     from systola.simulation import example
 
     for name, value in (("--input", inputs), ("--until", until), ("--dim", dims or None)):
@@ -91,7 +92,8 @@ def run_tests(
 ) -> None:
     """Simulate the design's blocks against the Python models."""
     from systola.errors import require_extra
-    from systola.report.terminal.rtl import failure_message, verdicts_document, verdicts_page
+    from systola.report.files.rtl import verdicts_document
+    from systola.report.terminal.rtl import failure_message, verdicts_page
     from systola.rtl.emit.circuit import circuit_of
     from systola.rtl.emit.sources import design_sources
     from systola.rtl.run.simulators import first_installed
@@ -147,7 +149,8 @@ def synth(
     as_json: JsonOption = False,
 ) -> None:
     """Count the LUTs, flip-flops, DSPs and RAMs that the design takes on an FPGA."""
-    from systola.report.terminal.synth import synthesis_document, synthesis_page
+    from systola.report.files.synth import synthesis_document
+    from systola.report.terminal.synth import synthesis_page
     from systola.rtl.emit.sources import design_sources
     from systola.rtl.synth.area import cell_areas, read_liberty
     from systola.rtl.synth.blocks import BLOCKS

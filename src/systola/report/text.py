@@ -1,10 +1,11 @@
-"""Users' text, and quantities, as a terminal shows them."""
+"""Quantities and the values of keys, as every report writes them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from systola.config import NPUConfig
+TIMES = ("ns", "µs", "ms", "s")
+ENERGIES = ("pJ", "nJ", "µJ", "mJ", "J", "kJ", "MJ")
+POWERS = ("µW", "mW", "W", "kW")
+SIZES = ("B", "kB", "MB", "GB", "TB", "PB", "EB")
 
 
 def figure(value: float) -> str:
@@ -32,19 +33,23 @@ def count(value: float) -> str:
 
 
 def duration(time_s: float) -> str:
-    return scaled(time_s * 1e9, ("ns", "µs", "ms", "s"))
+    return scaled(time_s * 1e9, TIMES)
 
 
 def energy(energy_pj: float) -> str:
-    return scaled(energy_pj, ("pJ", "nJ", "µJ", "mJ", "J", "kJ", "MJ"))
+    return scaled(energy_pj, ENERGIES)
 
 
 def power(power_w: float) -> str:
-    return scaled(power_w * 1e6, ("µW", "mW", "W", "kW"))
+    return scaled(power_w * 1e6, POWERS)
 
 
 def size(size_bytes: float) -> str:
-    return scaled(size_bytes, ("B", "kB", "MB", "GB", "TB", "PB", "EB"))
+    return scaled(size_bytes, SIZES)
+
+
+def area(area_mm2: float) -> str:
+    return f"{figure(area_mm2)} mm²"
 
 
 def percent(fraction: float) -> str:
@@ -64,22 +69,12 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def weight_type(config: "NPUConfig") -> str:
-    group = config.array.weight_group and f"g{config.array.weight_group}"
-    return " ".join(filter(None, (config.weight_format, group or "", config.array.sparsity)))
-
-
-def operand_types(activation: str, weight: str) -> str:
-    return activation if activation == weight else f"{activation} × {weight}"
-
-
-def main_memory(config: "NPUConfig") -> tuple[str, str]:
-    """Name what must hold the weights and the KV cache, and say how to make them fit."""
-    size_gib, sram = config.dram.size_gib, f"{config.sram.size_kib:,.10g} KiB of SRAM"
-    room, keys = f"{size_gib:g} GiB of DRAM", "dram.size_gib"
-    if not config.has_dram:
-        room, keys = sram, "sram.size_kib"
-    elif not config.writes_dram:
-        room = f"{size_gib:g} GiB of flash, with any KV cache in {sram}"
-        keys += " or sram.size_kib,"
-    return room, f"raise {keys} or use narrower types"
+def typed(value: object, *, exact: bool = False) -> str:
+    """Write a key's value as it would be typed. Unless `exact`, a float keeps ten digits."""
+    if value is None:
+        return "auto"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0") if exact else f"{value:.10g}"
+    return str(value)

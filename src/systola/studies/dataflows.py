@@ -15,7 +15,7 @@ from systola.model.cost.tiling import Tiling, length_of
 from systola.model.cost.traffic import edge_counts, traffic_of
 from systola.model.estimate import estimate_totals
 from systola.model.planning import plan_of
-from systola.model.results import Report
+from systola.model.results import Report, Totals
 from systola.model.search.plan import MappedLayer
 from systola.npu import NPU
 from systola.program.format import ARRAY
@@ -26,7 +26,7 @@ from systola.simulation.chips import datapath_for, interpreted_s
 from systola.simulation.level import check_results
 from systola.studies.row_stationary import RowCheck, RowLayer, check_stepped, row_layers
 from systola.workload import product
-from systola.workload.layers import Attention, Product, Workload
+from systola.workload.layers import Attention, Computed, Product, Workload
 
 OPERANDS = ("A", "B", "C")
 CHECK_PATIENCE_S = 1.0
@@ -104,6 +104,21 @@ class Comparison:
     check: Check
     row_stationary: RowStationary | None
     """None for a workload without convolutions."""
+
+    @property
+    def totals(self) -> dict[str, Totals]:
+        return {name: flow.report.totals for name, flow in self.flows.items()}
+
+    def winners(self, field: str) -> list[str]:
+        """Return the dataflows with the least of a total: several in a tie."""
+        values = {name: getattr(totals, field) for name, totals in self.totals.items()}
+        return [name for name, value in values.items() if value == min(values.values())]
+
+    @property
+    def has_dense_folds(self) -> bool:
+        """Only then is `ideal_cycles` the array's real time."""
+        has_windows = any(isinstance(x, Computed) and x.axes for x in self.workload.layers)
+        return not has_windows and all(x.ideal_cycles <= x.cycles for x in self.totals.values())
 
 
 def compare(workload: Workload, config: NPUConfig) -> Comparison:

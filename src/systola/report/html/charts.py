@@ -187,3 +187,29 @@ def share_chart(
     bars = base.mark_bar(cornerRadius=2, height=13).encode(color=alt.Color("colour:N", scale=None))
     captions = base.mark_text(align="left", dx=5).encode(text="label:N")
     return alt.LayerChart(layer=[bars, captions], height=20 * max(len(rows), 1))
+
+
+def stacked_bars(bars: Mapping[str, Mapping[str, float]], units: Sequence[str]) -> alt.Chart:
+    """A bar for each name, stacked from its parts, which are given in the first of `units`."""
+    size, unit = unit_of(max(sum(parts.values()) for parts in bars.values()), units)
+    rows = [
+        {"name": name, "group": part, "value": x / size}
+        | {"hover": {"Name": name, part: text.scaled(x, units)}}
+        for name, parts in bars.items()
+        for part, x in parts.items()
+        if x
+    ]
+    palette = palette_of(part for parts in bars.values() for part in parts)
+    used = {part: palette[part] for part in palette if any(x.get(part) for x in bars.values())}
+    chart: alt.Chart = (
+        chart_of(rows)
+        .mark_bar()
+        .encode(
+            x=alt.X("value:Q", title=unit or None),
+            y=alt.Y("name:N", sort=None, title=None),
+            color=colours(used or palette),
+            tooltip="hover:N",
+        )
+        .properties(height=30 * len(bars))
+    )
+    return chart

@@ -1,18 +1,18 @@
 """A comparison of designs as a page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
 import altair as alt
 
 from systola.report import text
-from systola.report.compare import Sheet, Times, View
 from systola.report.html import charts
+from systola.report.html.charts import stacked_bars
 from systola.report.html.page import Page, Section, Table
-from systola.report.terminal.compare import facts
+from systola.report.text import ENERGIES, TIMES
+from systola.report.view.compare import Sheet, Times, View
+from systola.report.view.facts import headed
 
-TIMES = ("ns", "µs", "ms", "s")
-ENERGIES = ("pJ", "nJ", "µJ", "mJ", "J", "kJ", "MJ")
 NS_PER_S = 1e9
 MOST_POINTS = 400
 """Of each design's line. Beyond that, the page only grows."""
@@ -20,59 +20,26 @@ MOST_POINTS = 400
 
 def compare_page(view: View) -> Page:
     labels = view.labels
-    times_ns = [{bound: x * NS_PER_S for bound, x in own.items()} for own in view.time_by_bound_s]
     sections = [
         _section(view.totals, labels, 6 if view.keys.lines else 12),
         *([_section(view.keys, labels, 6)] if view.keys.lines else []),
-        Section("Time by bound", [_stacks(labels, times_ns, TIMES)], span=6),
-        Section("Energy by part", [_stacks(labels, view.energy_by_part_pj, ENERGIES)], span=6),
+        Section("Time by bound", [stacked_bars(view.time_by_bound_ns, TIMES)], span=6),
+        Section("Energy by part", [stacked_bars(view.energy_by_part_pj, ENERGIES)], span=6),
         Section("The largest gaps", [_gaps(labels, view.largest)], "time of each layer", 6),
         Section("Time so far", [_progress(labels, view.in_order)], "after each layer", 6),
         _section(view.differences, labels),
         _section(view.layers, labels),
         *([Section("Notes", view.notes)] if view.notes else []),
     ]
-    return Page(view.title, view.details, facts(view), sections)
+    return Page(view.title, view.details, view.findings, sections)
 
 
 def _section(sheet: Sheet, labels: Sequence[str], span: int = 12) -> Section:
-    """A column without any text is left out."""
     suffixes = ["", *(f" {field}" for field in sheet.fields[1:])]
     titles = [*sheet.lead, *(label + suffix for label in labels for suffix in suffixes)]
     rows = [[*line.lead, *(x for own in line.designs for x in own)] for line in sheet.lines]
-    kept = [at for at in range(len(titles)) if any(row[at] for row in rows)]
-    table = Table(
-        [titles[at] for at in kept], [[x[at] for at in kept] for x in rows], len(sheet.lead)
-    )
+    table = Table(headed(*titles, words=len(sheet.lead)), rows)
     return Section(sheet.title, [table], sheet.note, span)
-
-
-def _stacks(
-    labels: Sequence[str], parts: Sequence[Mapping[str, float]], units: Sequence[str]
-) -> alt.Chart:
-    """A bar for each design, stacked from its parts, which are given in the first of `units`."""
-    size, unit = charts.unit_of(max(sum(own.values()) for own in parts), units)
-    rows = [
-        {"design": label, "group": part, "value": x / size}
-        | {"hover": {"Design": label, part: text.scaled(x, units)}}
-        for label, own in zip(labels, parts, strict=True)
-        for part, x in own.items()
-        if x
-    ]
-    palette = charts.palette_of(parts[0])
-    used = {part: colour for part, colour in palette.items() if any(x[part] for x in parts)}
-    chart: alt.Chart = (
-        charts.chart_of(rows)
-        .mark_bar()
-        .encode(
-            x=alt.X("value:Q", title=unit),
-            y=alt.Y("design:N", sort=None, title=None),
-            color=charts.colours(used or palette),
-            tooltip="hover:N",
-        )
-        .properties(height=30 * len(labels))
-    )
-    return chart
 
 
 def _gaps(labels: Sequence[str], layers: Sequence[Times]) -> alt.Chart:

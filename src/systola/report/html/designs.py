@@ -1,7 +1,5 @@
 """The designs of a sweep, packed for the script that filters, ranks and picks them."""
 
-import gzip
-from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from systola.report.html.measures import KINDS, Key, Measure
+from systola.report.html.templates import compressed
 from systola.report.view.commands import Sources, base_commands, key_option
 from systola.studies.sweep.front import dtype_keys, pick_rules
 from systola.studies.sweep.question import Question
@@ -89,10 +88,8 @@ def packed(
             for case, limits_speed in (("asked", goals.limits_speed), ("speedLimited", True))
         },
         "commands": base_commands(question, sources) if sources else [],
-        "columns": {column.name: _column(column) for column in columns},
+        "columns": {
+            x.name: {"type": f"{x.dtype}Array", "bytes": compressed(x.to_numpy().tobytes())}
+            for x in columns
+        },
     }
-
-
-def _column(column: pl.Series) -> dict[str, str]:
-    content = gzip.compress(column.to_numpy().tobytes(), 6, mtime=0)
-    return {"type": f"{column.dtype}Array", "bytes": b64encode(content).decode()}

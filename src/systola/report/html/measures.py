@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from systola.errors import printable
+from systola.report import text
 from systola.report.html import charts
-from systola.report.view.sweep import value_text
 from systola.studies.sweep.goals import METRICS, Metric
 
 MOST_BANDS = 16
@@ -21,9 +21,9 @@ NAMES = {
     "first_token": "First token",
 }
 UNITS = {
-    "s": (1e9, ("ns", "µs", "ms", "s")),
-    "pJ": (1, ("pJ", "nJ", "µJ", "mJ", "J", "kJ")),
-    "W": (1e6, ("µW", "mW", "W")),
+    "s": (1e9, text.TIMES),
+    "pJ": (1, text.ENERGIES),
+    "W": (1e6, text.POWERS),
     "share": (100, ("%",)),
 }
 """For a column's unit, the factor to the smallest that is shown, and all that are."""
@@ -74,7 +74,7 @@ def key_of(column: pl.Series) -> Key:
     values = column.unique(maintain_order=True)
     if values.dtype.is_numeric():
         values = values.sort()
-    labels = [printable(value_text(value)) for value in values]
+    labels = [printable(text.typed(value)) for value in values]
     width = -(-len(labels) // MOST_BANDS)
     runs = [labels[start : start + width] for start in range(0, len(labels), width)]
     bands = [f"{run[0]}–{run[-1]}" if len(run) > 1 else run[0] for run in runs]

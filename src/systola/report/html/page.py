@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import altair as alt
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Template
 
 from systola.cache import cached
 from systola.errors import as_path
 from systola.outputs import Outputs
+from systola.report.html.templates import templates
 from systola.report.view.facts import Column, Fact
 
 VEGA_SNIPPET = "window.vegaEmbed = vegaEmbed;"
@@ -21,23 +22,14 @@ VEGA_SNIPPET = "window.vegaEmbed = vegaEmbed;"
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    columns: Sequence[str]
+    """As in the terminal, a column without any text is left out."""
+
+    columns: Sequence[Column]
     rows: Sequence[Sequence[str]]
-    text_columns: int = 1
-    """So many columns start at the left; the rest are figures."""
-    later_text: frozenset[int] = frozenset()
-    """The columns among the figures that are text as well."""
 
-    @classmethod
-    def of(cls, columns: Sequence[Column], rows: Sequence[Sequence[str]]) -> Self:
-        """Leave out the columns that are empty."""
-        used = [at for at in range(len(columns)) if any(row[at] for row in rows)]
-        texts = frozenset(place for place, at in enumerate(used) if not columns[at].right)
-        cells = [[row[at] for at in used] for row in rows]
-        return cls([columns[at].title for at in used], cells, 0, texts)
-
-    def is_text(self, column: int) -> bool:
-        return column < self.text_columns or column in self.later_text
+    @property
+    def shown(self) -> list[tuple[int, Column]]:
+        return [(at, x) for at, x in enumerate(self.columns) if any(row[at] for row in self.rows)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,12 +61,7 @@ class Page:
 
 
 def template(name: str, **filters: Callable[..., Any]) -> Template:
-    environment = Environment(
-        loader=PackageLoader("systola.report.html", "web"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
+    environment = templates("systola.report.html")
     environment.tests["table"] = lambda block: isinstance(block, Table)
     environment.tests["partial"] = lambda block: isinstance(block, Partial)
     # Sorted keys would shuffle the lines of every tooltip.

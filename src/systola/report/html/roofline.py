@@ -9,7 +9,7 @@ from systola.report import text
 from systola.report.html import charts
 from systola.report.html.page import Page, Section, Table
 from systola.report.view import roofline as view
-from systola.report.view.facts import fact
+from systola.report.view.facts import fact, headed
 from systola.studies.roofline import Contest
 
 MORE_COLOURS = ("#8c5a2b", "#9bb31f", "#1d3f8f", "#f29bb0")
@@ -50,26 +50,21 @@ def comparison_chart(result: Contest) -> alt.LayerChart:
 
 
 def roofline_page(result: Contest) -> Page:
-    devices = Table(
-        [column.title for column in view.DEVICE_COLUMNS],
-        [view.device_row(x) for x in result.contenders],
-        text_columns=2,
-    )
+    devices = Table(view.DEVICE_COLUMNS, [view.device_row(x) for x in result.contenders])
     sources = [
         [x.device.name, figure, source]
         for x in result.contenders
         for figure, source in view.sources(x).items()
         if figure in (x.dtype, "bandwidth_gb_s", "launch_us")
     ]
-    titles = [column.title for column in view.CASE_COLUMNS]
     sections = [
         Section("Roofline", [comparison_chart(result)], "a large dot is a winner"),
         Section("Devices", [devices, *view.notes(result)], "~ marks an estimate"),
         *(
-            Section(case.workload.name, [Table(titles, view.case_rows(case), 4)], span=6)
+            Section(case.workload.name, [Table(view.CASE_COLUMNS, view.case_rows(case))], span=6)
             for case in result.cases
         ),
-        Section("Sources", [Table(["Device", "Figure", "Source"], sources, text_columns=3)]),
+        Section("Sources", [Table(headed("Device", "Figure", "Source", words=3), sources)]),
     ]
     winners = [fact(case.workload.name, *view.verdict(case)) for case in result.cases]
     return Page("Roofline", [view.assumption(result.traffic)], winners, sections)

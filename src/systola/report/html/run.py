@@ -1,6 +1,7 @@
 """A run as a page: the design, where the time and energy go, and what to change."""
 
 from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
 from typing import get_args
 
 import altair as alt
@@ -19,11 +20,12 @@ from systola.report.view.totals import PHASE_TITLES, title_and_details, total_fa
 
 BOUND_COLOURS = charts.palette_of(get_args(Bound))
 HELD = ("program", "weights", "tensors", "buffers")
-BYTES = ("B", "kB", "MB", "GB", "TB")
 MOST_BARS = 200
 """With more layers a bar would be too thin to point at, so each takes several."""
 
 Parts = Callable[[LayerResult], Mapping[str, float]]
+Join = Callable[[list[float]], float]
+"""Makes one figure of those of a bar's layers."""
 
 
 def run_page(report: Report, advice: Advice, found: Computation | None = None) -> Page:
@@ -58,7 +60,7 @@ def run_page(report: Report, advice: Advice, found: Computation | None = None) -
         ),
         Section(
             "Area by part",
-            _shares(area, lambda x: f"{text.figure(x)} mm²", dict.fromkeys(area, charts.ACCENT)),
+            _shares(area, text.area, dict.fromkeys(area, charts.ACCENT)),
             span=span,
         ),
         *(section for stretch in stretches(report) for section in _layer_sections(stretch, report)),
@@ -79,9 +81,10 @@ def _layer_sections(stretch: Stretch, report: Report) -> list[Section]:
     order = "in running order" + (f", {per_bar} layers a bar" if per_bar > 1 else "")
     clock_ghz = report.npu.clock_ghz
 
-    def by_layer(title: str, split: Parts, units: Sequence[str], span: int) -> Section:
-        palette = charts.palette_of(split(stretch.layers[0]))
-        chart = _layer_chart(stretch, per_bar, split, units, palette)
+    def by_layer(
+        title: str, split: Parts, units: Sequence[str], span: int, join: Join = sum
+    ) -> Section:
+        chart = _layer_chart(stretch, per_bar, split, units, join)
         return Section(_titled(stretch.phase, f"{title} by layer"), [chart], order, span)
 
     def time_ns(layer: LayerResult) -> dict[str, float]:
@@ -91,18 +94,18 @@ def _layer_sections(stretch: Stretch, report: Report) -> list[Section]:
         return {"read": layer.dram_read_bytes, "written": layer.dram_write_bytes}
 
     is_placed = any(layer.placement for layer in stretch.layers)
-    table = Table.of(stretch.columns, [row.cells for row in stretch.main_rows()])
+    table = Table(stretch.columns, [row.cells for row in stretch.main_rows()])
     return [
-        by_layer("Time", time_ns, ("ns", "µs", "ms", "s"), 7),
+        by_layer("Time", time_ns, text.TIMES, 7),
         Section(
             _titled(stretch.phase, "Roofline"),
             [_roofline(stretch, report)],
             "layers with MACs and traffic",
             5,
         ),
-        by_layer("Energy", lambda x: components(x.energy), ("pJ", "nJ", "µJ", "mJ", "J"), 6),
-        by_layer("DRAM traffic", traffic, BYTES, 6),
-        *([by_layer("SRAM", lambda x: _held(x, per_bar), BYTES, 12)] if is_placed else []),
+        by_layer("Energy", lambda x: components(x.energy), text.ENERGIES, 6),
+        by_layer("DRAM traffic", traffic, text.SIZES, 6),
+        *([by_layer("SRAM", _held, text.SIZES, 12, fmean)] if is_placed else []),
         Section(
             _titled(stretch.phase, "The layers that matter"), [table], "like layers share a row"
         ),
@@ -115,12 +118,11 @@ def _shares(
     return [charts.share_chart(values, {name: label(x) for name, x in values.items()}, palette)]
 
 
-def _held(layer: LayerResult, per_bar: int) -> dict[str, float]:
-    """Return a layer's share of its bar's mean."""
+def _held(layer: LayerResult) -> dict[str, float]:
     if not (x := layer.placement):
         return dict.fromkeys(HELD, 0)
     sizes = x.image_bytes, x.weight_bytes, x.tensor_bytes, x.buffer_bytes
-    return {part: size / per_bar for part, size in zip(HELD, sizes, strict=True)}
+    return dict(zip(HELD, sizes, strict=True))
 
 
 def _layer_chart(
@@ -128,15 +130,15 @@ def _layer_chart(
     per_bar: int,
     split: Parts,
     units: Sequence[str],
-    palette: Mapping[str, str],
+    join: Join,
 ) -> alt.Chart:
     """Stack the parts that `split` gives, in the first of `units`, for each bar's layers."""
     layers, bars = stretch.layers, []
+    palette = charts.palette_of(split(layers[0]))
     for start in range(0, len(layers), per_bar):
-        members, sums = layers[start : start + per_bar], dict.fromkeys(palette, 0.0)
-        for layer in members:
-            for part, value in split(layer).items():
-                sums[part] += value
+        members = layers[start : start + per_bar]
+        splits = [*map(split, members)]
+        sums = {part: float(join([x[part] for x in splits])) for part in palette}
         bars.append((start, members, {part: value for part, value in sums.items() if value}))
     size, unit = charts.unit_of(max(sum(sums.values(), 0.0) for *_, sums in bars), units)
     rows = []
@@ -206,5 +208,5 @@ def _roofline(stretch: Stretch, report: Report) -> Block:
 
 def _changes(doublings: Sequence[Doubling]) -> list[Block]:
     said = verdict(doublings, None)
-    tables = [Table.of(CHANGE_COLUMNS, change_rows(doublings))] if doublings else []
+    tables = [Table(CHANGE_COLUMNS, change_rows(doublings))] if doublings else []
     return [said.headline + said.rest, *tables]

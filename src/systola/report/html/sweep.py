@@ -12,7 +12,7 @@ from systola.report.html.measures import RESULTS, UNITS, Measure, key_of, kind_o
 from systola.report.html.page import Block, Page, Partial, Section, Table
 from systola.report.html.sweep_charts import effect_charts, front_chart
 from systola.report.view.commands import Sources
-from systola.report.view.facts import Fact, fact, unmodelled_facts
+from systola.report.view.facts import Fact, fact, headed, unmodelled_facts
 from systola.report.view.sweep import limit_text, premises
 from systola.studies.sweep.evaluate import BATCH
 from systola.studies.sweep.question import Answer, Question
@@ -98,7 +98,7 @@ def _failures(table: pl.DataFrame) -> list[Block]:
     rows = [[reason, f"{count:,}"] for reason, count in reasons.head(MOST_REASONS).rows()]
     if rest := reasons["count"][MOST_REASONS:].sum():
         rows.append(["other reasons", f"{rest:,}"])
-    return [Table(["Reason", "Designs"], rows)] if rows else []
+    return [Table(headed("Reason", "Designs"), rows)] if rows else []
 
 
 def _figures(table: pl.DataFrame, working: pl.DataFrame, aims: Sequence[Measure]) -> list[Fact]:

@@ -48,10 +48,10 @@ def agreement_chart(result: Validation) -> alt.LayerChart:
 def validation_page(result: Validation) -> Page:
     title, *details = view.headline(result)
     errors = view.error_rows(result)
-    tables = [Table.of(view.ERROR_COLUMNS, errors)]
+    tables = [Table(view.ERROR_COLUMNS, errors)]
     if result.fitted:
-        tables.append(Table.of(view.PARAMETER_COLUMNS, view.parameter_rows(result)))
-    shapes = Table.of(view.SHAPE_COLUMNS, view.shape_rows(result))
+        tables.append(Table(view.PARAMETER_COLUMNS, view.parameter_rows(result)))
+    shapes = Table(view.SHAPE_COLUMNS, view.shape_rows(result))
     sections = [
         Section("Predicted against measured", [agreement_chart(result)], span=6),
         Section("Errors", [*tables, *result.notes], span=6),

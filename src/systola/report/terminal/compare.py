@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 from rich.console import Group
 
-from systola.report.compare import Sheet, View
 from systola.report.terminal import parts
-from systola.report.terminal.grid import Column, Grid, shorten
+from systola.report.terminal.grid import Grid, shorten
+from systola.report.view.compare import Sheet, View
+from systola.report.view.facts import Column
 
 LABEL_CELLS = 24
 
@@ -16,23 +17,12 @@ def compare_page(view: View, *, all_layers: bool = False) -> Group:
     largest = view.differences._replace(note=f"{view.differences.note}; --all lists each")
     return parts.page(
         parts.statement(view.title, *view.details),
-        parts.facts(facts(view)),
+        parts.facts(view.findings),
         _table(view.totals, view.labels),
         _table(view.layers if all_layers else largest, view.labels),
         _table(view.keys, view.labels),
         parts.notes(view.notes),
     )
-
-
-def facts(view: View) -> list[parts.Fact]:
-    return [
-        *(
-            parts.fact(label, headline, detail, style="bold yellow" if warns else "bold")
-            for label, headline, detail, warns in view.findings
-        ),
-        *parts.unmodelled_facts(view.unmodelled),
-        *parts.host_facts(view.host),
-    ]
 
 
 def _table(sheet: Sheet, labels: Sequence[str]) -> Group | None:

@@ -11,10 +11,11 @@ from systola.config import NPUConfig
 from systola.config.technology import portable
 from systola.model.cost.area import area
 from systola.report.terminal import parts
-from systola.report.terminal.grid import Column, Grid
+from systola.report.terminal.grid import Grid
 from systola.report.terminal.shares import bar
 from systola.report.text import figure, percent, plural
 from systola.report.view.design import array_shape, blocks, capacity
+from systola.report.view.facts import Column, fact
 
 AREA_BAR_CELLS = 30
 COMPONENTS = {
@@ -25,18 +26,6 @@ COMPONENTS = {
     "dram_interface_mm2": "DRAM interface",
     "control_mm2": "Control",
 }
-
-
-def design_document(config: NPUConfig, notes: Mapping[str, str]) -> dict[str, object]:
-    silicon = area(config)
-    return {
-        "npu": config.resolved(),
-        "peak_tops": config.peak_tops,
-        "ridge_ops_per_byte": config.ridge_ops_per_byte,
-        "area_mm2": silicon.total_mm2,
-        "area": asdict(silicon),
-        "notes": {heading.lower(): text for heading, text in notes.items()},
-    }
 
 
 def design_list(configs: Sequence[NPUConfig]) -> RenderableType:
@@ -74,22 +63,20 @@ def design_page(
         usable = figure(1000 * config.peak_tops / config.bus_gb_s)
         ridge += f", but {usable} at the bus's {config.bus_gb_s:g} GB/s"
     headline = [
-        parts.fact("Design", config.name, config.defining_feature, config.target_workload),
-        *([parts.fact("Changed", ", ".join(changes), style="yellow")] if changes else []),
-        parts.fact(
+        fact("Design", config.name, config.defining_feature, config.target_workload),
+        *([fact("Changed", ", ".join(changes), style="yellow")] if changes else []),
+        fact(
             "Peak",
             f"{figure(config.peak_tops)} TOPS",
             f"{plural(config.pes, 'PE')} at {config.clock_ghz:g} GHz",
         ),
-        parts.fact("Ridge", ridge, "work that does fewer waits for DRAM"),
-        parts.fact(
-            "Area", f"{figure(area(config).total_mm2)} mm²", portable(config.technology.node)
-        ),
+        fact("Ridge", ridge, "work that does fewer waits for DRAM"),
+        fact("Area", f"{figure(area(config).total_mm2)} mm²", portable(config.technology.node)),
     ]
     if (chips := config.system.chips) > 1:
         link = f"links of {config.system.link_gb_s:g} GB/s"
         whole = f"{figure(chips * area(config).total_mm2)} mm² in all"
-        headline.append(parts.fact("System", f"{chips:,} such chips", link, whole))
+        headline.append(fact("System", f"{chips:,} such chips", link, whole))
     sources = parts.facts((heading, Text(text)) for heading, text in notes.items())
     return parts.page(
         parts.facts(headline), BlockDiagram(config), _area_table(config), sources if notes else None

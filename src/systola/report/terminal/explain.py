@@ -9,9 +9,11 @@ from systola.errors import printable
 from systola.model.results import Mapping
 from systola.report import text
 from systola.report.terminal import parts
-from systola.report.terminal.grid import Column, Grid
+from systola.report.terminal.grid import Grid
 from systola.report.terminal.shares import Breakdown, SideBySide
 from systola.report.view.breakdowns import components
+from systola.report.view.facts import PLAIN, Column, Fact, fact, headed, shape, unmodelled_facts
+from systola.report.view.totals import traffic_fact
 from systola.studies.explanation import Explanation, Rival
 from systola.workload.layers import Attention, Axis, Layer, Product, VectorLayer
 
@@ -36,7 +38,7 @@ def explanation_page(found: Explanation) -> Group:
             _instructions(found),
         ),
         _titled("Other mappings", _rivals(found)) if found.rivals else None,
-        parts.facts(rows) if (rows := parts.unmodelled_facts(report.unmodelled)) else None,
+        parts.facts(rows) if (rows := unmodelled_facts(report.unmodelled)) else None,
         parts.notes(report.notes),
     )
 
@@ -57,18 +59,16 @@ def _by(sizes: Sequence[object]) -> str:
     return "×".join(map(str, sizes))
 
 
-def _dimensions(layer: Layer) -> Iterator[parts.Fact]:
+def _dimensions(layer: Layer) -> Iterator[Fact]:
     if isinstance(layer, VectorLayer):
-        yield parts.fact("Work", f"{layer.operations:,} operations", f"{layer.results:,} results")
+        yield fact("Work", f"{layer.operations:,} operations", f"{layer.results:,} results")
         return
     if isinstance(layer, Attention):
         heads = (
             f"{layer.count * layer.heads_per_kv:,} query heads on {layer.count:,} key-value heads"
         )
         sizes = f"keys of {layer.key_size} and values of {layer.value_size}"
-        yield parts.fact(
-            "Attention", f"{layer.queries:,} queries × {layer.keys:,} keys", heads, sizes
-        )
+        yield fact("Attention", f"{layer.queries:,} queries × {layer.keys:,} keys", heads, sizes)
         return
     if axes := layer.axes:
         before = _by([*(x.inputs for x in axes), layer.input_channels])
@@ -81,45 +81,37 @@ def _dimensions(layer: Layer) -> Iterator[parts.Fact]:
             "dilation": [x.dilation for x in axes] if any(x.dilation > 1 for x in axes) else [],
         }
         details = (f"{name} {_by(sizes)}" for name, sizes in window.items() if sizes)
-        yield parts.fact(
-            "Image", f"{before} → {after}", text.plural(layer.images, "image"), *details
-        )
+        yield fact("Image", f"{before} → {after}", text.plural(layer.images, "image"), *details)
     if isinstance(layer, Product):
-        shape = f"M×K×N = {layer.m}×{layer.k}×{layer.n}"
-        yield parts.fact(
+        sizes = f"M×K×N = {layer.m}×{layer.k}×{layer.n}"
+        yield fact(
             "Product",
-            shape,
+            sizes,
             f"{layer.count:,} groups" * (layer.count > 1),
             f"{text.count(layer.macs)} MACs",
         )
     if layer.drained:
-        yield parts.fact("Then", ", ".join(layer.drained), "in the drain", style="none")
+        yield fact("Then", ", ".join(layer.drained), "in the drain", style=PLAIN)
 
 
-def _figures(found: Explanation) -> Iterator[parts.Fact]:
+def _figures(found: Explanation) -> Iterator[Fact]:
     layer, totals = found.layer, found.report.totals
     share = f"{text.percent(layer.cycles / totals.cycles)} of the run"
-    yield parts.fact(
+    yield fact(
         "Time",
         text.duration(layer.latency_s),
         f"{layer.cycles:,} cycles",
         share,
         f"bound by {layer.bound}",
     )
-    yield parts.fact("Energy", text.energy(layer.energy_pj))
+    yield fact("Energy", text.energy(layer.energy_pj))
     if layer.macs:
         units = "PEs" if _is_on_array(found) else "lanes"
         filled = f"tiles fill {text.percent(layer.pe_utilization)} of the {units}"
-        yield parts.fact("Utilisation", f"{text.percent(layer.peak_fraction)} of the peak", filled)
-    read, written = layer.dram_read_bytes, layer.dram_write_bytes
-    yield parts.fact(
-        "DRAM traffic",
-        text.size(read + written),
-        f"{text.size(read)} read",
-        f"{text.size(written)} written",
-    )
+        yield fact("Utilisation", f"{text.percent(layer.peak_fraction)} of the peak", filled)
+    yield traffic_fact(layer)
     if isinstance(mapping := layer.mapping, Mapping):
-        yield parts.fact(
+        yield fact(
             "Mapping",
             f"tile {_tile(mapping)}",
             f"order {mapping.order}",
@@ -134,7 +126,7 @@ def _is_on_array(found: Explanation) -> bool:
 
 
 def _tile(mapping: Mapping) -> str:
-    return parts.shape(mapping.tile_m, mapping.tile_k, mapping.tile_n, mapping.tile_count)
+    return shape(mapping.tile_m, mapping.tile_k, mapping.tile_n, mapping.tile_count)
 
 
 def _loop_lines(found: Explanation) -> Iterator[str]:
@@ -167,13 +159,13 @@ def _buffers(found: Explanation) -> Group:
         "the program's image": placement.image_bytes,
     }
     rows += [[name, "", text.size(size)] for name, size in others.items() if size]
-    columns = Column("Holds"), Column("Tiles", right=True), Column("Size", right=True)
+    columns = headed("Holds", "Tiles", "Size")
     used = f"{text.size(placement.buffer_bytes)} of the {text.size(found.free_bytes)} that are free"
     return _titled(f"SRAM · with their banks, the buffers take {used}", Grid(columns, rows))
 
 
 def _instructions(found: Explanation) -> Grid:
-    columns = [Column(x, right=True) for x in ("DMA", "Compute", "Drain", "Slot")]
+    columns = headed("DMA", "Compute", "Drain", "Slot", words=0)
     rows = [
         [
             *(
@@ -188,8 +180,7 @@ def _instructions(found: Explanation) -> Grid:
 
 
 def _rivals(found: Explanation) -> Grid:
-    columns = [Column(x) for x in ("Tile", "Order", "A", "B")]
-    columns += [Column("Cycles", right=True), Column("Energy", right=True)]
+    columns = headed("Tile", "Order", "A", "B", "Cycles", "Energy", words=4)
     rows = []
     for rival in found.rivals:
         mapping, layer = rival.mapping, found.layer

@@ -11,8 +11,6 @@ from rich.style import Style
 from systola.errors import printable
 from systola.report.view.facts import Column
 
-__all__ = ["Column", "Grid", "shorten"]
-
 GAP = 2
 
 

@@ -7,29 +7,7 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
 from systola.errors import printable
-from systola.report.view.facts import (
-    Fact,
-    context,
-    fact,
-    host_facts,
-    operators,
-    shape,
-    unmodelled_facts,
-)
-
-__all__ = [
-    "Fact",
-    "context",
-    "fact",
-    "facts",
-    "host_facts",
-    "notes",
-    "operators",
-    "page",
-    "shape",
-    "statement",
-    "unmodelled_facts",
-]
+from systola.report.view.facts import Fact
 
 
 def page(*sections: RenderableType | None) -> Group:

@@ -1,15 +1,14 @@
-"""The host's probes in words, tables and JSON."""
+"""The host's probes in the terminal."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from math import log
-from typing import Any
 
 from rich.console import Group, RenderableType
 
 from systola.report.terminal import parts
-from systola.report.terminal.grid import Column, Grid
+from systola.report.terminal.grid import Grid
 from systola.report.terminal.shares import bar
+from systola.report.view.facts import Column
 from systola.report.view.probe import (
     PLATEAU_COLUMNS,
     READING_COLUMNS,
@@ -26,26 +25,7 @@ from systola.studies.probe.timing import Reading
 BAR_CELLS = 24
 
 
-def reading_documents(found: Measurements) -> list[dict[str, Any]]:
-    return [
-        {"probe": name, **asdict(reading), "spread": reading.spread}
-        for name, readings in found.readings.items()
-        for reading in readings
-    ]
-
-
-def probe_document(found: Measurements) -> dict[str, Any]:
-    return {
-        "host": asdict(found.host) | {"core_peak_gflop_s": found.host.core_peak_gflop_s},
-        "quick": found.quick,
-        "readings": reading_documents(found),
-        "plateaus": [asdict(plateau) for plateau in found.plateaus],
-        "notes": list(cautions(found)),
-    }
-
-
-def _grid(titles: Sequence[str], rows: Sequence[Sequence[str]], bars: Sequence[str]) -> Grid:
-    columns = [Column(title, right=index > 0) for index, title in enumerate(titles)]
+def _grid(columns: Sequence[Column], rows: Sequence[Sequence[str]], bars: Sequence[str]) -> Grid:
     barred = [[*row, each] for row, each in zip(rows, bars, strict=True)]
     return Grid([*columns, Column("", style="cyan", spare=1)], barred)
 
@@ -57,16 +37,13 @@ def _staircase(curve: Sequence[Reading]) -> Grid:
     width = log(max(x.best for x in shown) / left)
     rows = [[binary_size(x.size_bytes), *reading_rows([x])[0][1:]] for x in shown]
     bars = [bar(log(x.best / left) / width, BAR_CELLS) for x in shown]
-    return _grid(("Size", *READING_COLUMNS[1:]), rows, bars)
+    return _grid((Column("Size"), *READING_COLUMNS[1:]), rows, bars)
 
 
 def _section(found: Measurements, name: str) -> RenderableType:
     readings, heading = found.readings[name], parts.facts([finding(found, name)])
     if name == "cache":
-        rows = plateau_rows(found)
-        return Group(
-            heading, _staircase(readings), "", _grid(PLATEAU_COLUMNS, rows, [""] * len(rows))
-        )
+        return Group(heading, _staircase(readings), "", Grid(PLATEAU_COLUMNS, plateau_rows(found)))
     most = max(x.best for x in readings)
     bars = [bar(x.best / most, BAR_CELLS) for x in readings]
     return Group(heading, _grid(READING_COLUMNS, reading_rows(readings), bars))

@@ -1,7 +1,4 @@
-"""A roofline comparison in words, tables and JSON."""
-
-from dataclasses import asdict
-from typing import Any
+"""A roofline comparison in the terminal."""
 
 from rich.console import Group
 
@@ -15,7 +12,6 @@ from systola.report.view.roofline import (
     case_rows,
     device_row,
     notes,
-    sources,
     verdict,
 )
 from systola.studies.roofline import Contest
@@ -39,26 +35,3 @@ def roofline_report(result: Contest) -> Group:
 def roofline_text(result: Contest) -> str:
     lines = [f"{case.workload.name}: {' · '.join(verdict(case))}" for case in result.cases]
     return "\n".join(map(printable, [assumption(result.traffic), *lines, *notes(result)]))
-
-
-def roofline_document(result: Contest) -> dict[str, Any]:
-    return {
-        "traffic": result.traffic.kind,
-        "reuse": result.traffic.reuse,
-        "mixed_dtypes": len(result.dtypes) > 1,
-        "devices": [
-            x.device.model_dump()
-            | {"sources": sources(x), "dtype": x.dtype, "has_unit": x.peak_tops is not None}
-            for x in result.contenders
-        ],
-        "workloads": [
-            {
-                "workload": case.workload.name,
-                "winners": [x.device for x in case.winners],
-                "decided_by": case.decided_by,
-                "results": [asdict(x) for x in case.timings],
-            }
-            for case in result.cases
-        ],
-        "notes": notes(result),
-    }

@@ -7,23 +7,16 @@ from rich.text import Text
 
 from systola.errors import printable
 from systola.model.doublings import Advice
-from systola.model.results import (
-    Computation,
-    Doubling,
-    Phase,
-    Report,
-    Totals,
-)
+from systola.model.results import Computation, Doubling, Phase, Report, Totals
 from systola.report import text
 from systola.report.terminal import parts
-from systola.report.terminal.grid import Column, Grid
+from systola.report.terminal.grid import Grid
 from systola.report.terminal.shares import Breakdown, SideBySide, bar
 from systola.report.view.advice import verdict
 from systola.report.view.breakdowns import components, time_by_cause
+from systola.report.view.facts import Column
 from systola.report.view.layers import SHOWN_ROWS, Stretch, stretches
 from systola.report.view.totals import title_and_details, total_facts
-
-__all__ = ["advice_lines", "breakdowns", "components", "heading", "run_page"]
 
 SHARE_CELLS = 5
 STALL_COLUMNS = (

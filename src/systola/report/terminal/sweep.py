@@ -11,9 +11,10 @@ from rich.text import Text
 from systola.errors import printable
 from systola.report import text
 from systola.report.terminal import parts
-from systola.report.terminal.grid import Column, Grid
+from systola.report.terminal.grid import Grid
 from systola.report.view.commands import Sources
-from systola.report.view.sweep import limit_text, premises, quantity, title_of, value_text
+from systola.report.view.facts import ALARM, WARNING, Column, Fact, fact, unmodelled_facts
+from systola.report.view.sweep import limit_text, premises, quantity, title_of
 from systola.studies.sweep.front import Pick, dtype_keys, picks
 from systola.studies.sweep.goals import METRICS, Goals, Metric
 from systola.studies.sweep.question import Answer
@@ -40,7 +41,7 @@ def sweep_page(answer: Answer, sources: Sources | None = None) -> Group:
         [
             *premises(question, sources),
             *count_facts(rows, counts, goals),
-            *parts.unmodelled_facts(answer.caveats.unmodelled),
+            *unmodelled_facts(answer.caveats.unmodelled),
         ]
     )
     notes = parts.notes(answer.caveats.notes)
@@ -59,9 +60,9 @@ def sweep_page(answer: Answer, sources: Sources | None = None) -> Group:
     )
 
 
-def count_facts(rows: pl.LazyFrame, counts: dict[str, int], goals: Goals) -> list[parts.Fact]:
+def count_facts(rows: pl.LazyFrame, counts: dict[str, int], goals: Goals) -> list[Fact]:
     on_front = f"{counts['front']:,} on the front" if counts["front"] else ""
-    facts = [parts.fact("Feasible", f"{counts['feasible']:,}", on_front)]
+    facts = [fact("Feasible", f"{counts['feasible']:,}", on_front)]
     if outside := counts["outside_constraints"]:
         allowed = rows.filter("fits_dram")
         misses = [
@@ -69,22 +70,22 @@ def count_facts(rows: pl.LazyFrame, counts: dict[str, int], goals: Goals) -> lis
             for limit in goals.constraints
             if (missed := one(allowed, (~limit.holds(pl.col(limit.metric.column))).sum()))
         ]
-        facts.append(parts.fact("Outside limits", f"{outside:,}", *misses))
+        facts.append(fact("Outside limits", f"{outside:,}", *misses))
     if too_large := counts["too_large_for_dram"]:
         fix = "the model does not fit; raise dram.size_gib, or without DRAM sram.size_kib"
-        facts.append(parts.fact("Out of DRAM", f"{too_large:,}", fix, style="bold yellow"))
+        facts.append(fact("Out of DRAM", f"{too_large:,}", fix, style=WARNING))
     if failed := counts["failed"]:
         reasons = rows.select("error").drop_nulls().group_by("error").len()
         commonest = reasons.sort("len", "error", descending=[True, False]).head(1)
         reason, times = commonest.collect(engine="streaming").row(0)
         detail = reason if times == failed else f"{times:,} of them: {reason}"
-        facts.append(parts.fact("Cannot work", f"{failed:,}", detail, style="bold yellow"))
+        facts.append(fact("Cannot work", f"{failed:,}", detail, style=WARNING))
     return facts
 
 
 def way_out(rows: pl.LazyFrame, counts: dict[str, int], goals: Goals) -> RenderableType:
     """Say how far each limit would have to move, with the other limits kept if that is enough."""
-    lines = [Text("No design is feasible.", "bold red")]
+    lines = [Text("No design is feasible.", ALARM)]
     if not counts["outside_constraints"]:
         lines[0].append(" Remove the cause above, or vary other values.", "not bold default")
     for limit in goals.constraints:
@@ -183,7 +184,7 @@ def effect_cell(best_first: Sequence[tuple[Any, float]]) -> str:
     low, high = sorted((good, bad))
     if high <= low * 1.005 or not low:
         return "–"
-    return f"{value_text(best)} ({high / low:,.2f}× at {value_text(worst)})"
+    return f"{text.typed(best)} ({high / low:,.2f}× at {text.typed(worst)})"
 
 
 def design_grid(
@@ -207,7 +208,7 @@ def design_grid(
             *labels,
             str(row["design"]),
             *(quantity(metric, row[metric.column]) for metric in metrics),
-            *(value_text(row[key]) for key in keys),
+            *(text.typed(row[key]) for key in keys),
         ]
         for labels, row in rows
     ]

@@ -1,16 +1,16 @@
 """What `systola rtl synth` prints."""
 
-from dataclasses import asdict, astuple
+from dataclasses import astuple
 
 from rich.console import Group
 
-from systola.report.files.documents import Document
-from systola.report.terminal.grid import Column, Grid
-from systola.report.terminal.parts import Fact, fact, facts, notes, page
+from systola.report.terminal.grid import Grid
+from systola.report.terminal.parts import facts, notes, page
 from systola.report.text import figure, percent, size
+from systola.report.view.facts import ALARM, PLAIN, Column, Fact, fact, headed
 from systola.rtl.synth.fmax import DEVICE, Timing
 from systola.rtl.synth.fpga import KV260, Resources, beyond_kv260
-from systola.studies.synthesis import ComparedArea, Synthesis
+from systola.studies.synthesis import Synthesis
 
 TITLES = {
     "luts": "LUTs",
@@ -19,35 +19,9 @@ TITLES = {
     "block_rams": "Block RAMs",
     "urams": "URAMs",
 }
-RESOURCE_COLUMNS = (Column("UltraScale+"), *(Column(text, right=True) for text in TITLES.values()))
+RESOURCE_COLUMNS = headed("UltraScale+", *TITLES.values())
 PATH_COLUMNS = (Column("Critical path", shrinks_to=40), Column("Arrives, ns", right=True))
-AREA_COLUMNS = (
-    Column("Standard cells"),
-    Column("Cells, mm²", right=True),
-    Column("Memories", right=True),
-    Column("Model, mm²", right=True),
-)
-
-
-def synthesis_document(result: Synthesis) -> Document:
-    used = result.total_resources
-    return {
-        "npu": result.config.resolved(),
-        "top": result.block.top,
-        "ultrascale": {
-            "total": asdict(used),
-            "parts": {part: asdict(counts) for part, counts in result.resources.items()},
-            "kv260": asdict(KV260),
-            "fits_kv260": not beyond_kv260(used),
-            "beyond_kv260": beyond_kv260(used),
-        },
-        "ecp5": result.timing and {"device": DEVICE, **asdict(result.timing)},
-        "liberty": result.areas and _area_document(result),
-        "model": {
-            "node": result.config.technology.node,
-            "area_mm2": result.model_mm2,
-        },
-    }
+AREA_COLUMNS = headed("Standard cells", "Cells, mm²", "Memories", "Model, mm²")
 
 
 def synthesis_page(result: Synthesis) -> Group:
@@ -91,7 +65,7 @@ def _fit_fact(used: Resources) -> Fact:
         f"{TITLES[name]}: {getattr(used, name):,.12g} of {getattr(KV260, name):,}"
         for name in beyond_kv260(used)
     ]:
-        return fact("KV260", "does not fit", *excess, style="bold red")
+        return fact("KV260", "does not fit", *excess, style=ALARM)
     return fact("KV260", "fits", "by count, before place and route", style="bold green")
 
 
@@ -104,23 +78,13 @@ def _timing_facts(timing: Timing) -> list[Fact]:
             f"routed on an ECP5 {DEVICE}",
             f"{path.logic_ns:.2f} ns of logic and {path.routing_ns:.2f} of routing",
         ),
-        fact("Tools", " and ".join(timing.tools), style=""),
+        fact("Tools", " and ".join(timing.tools), style=PLAIN),
     ]
 
 
 def _path_grid(timing: Timing) -> Grid:
     signals = timing.critical_path.signals
     return Grid(PATH_COLUMNS, [(each.signal, f"{each.arrival_ns:.2f}") for each in signals])
-
-
-def _area_document(result: Synthesis) -> Document:
-    def figures(area: ComparedArea) -> Document:
-        return {**asdict(area.cells), "model_mm2": area.model_mm2}
-
-    return {
-        "total": figures(result.total_area),
-        "parts": {part: figures(area) for part, area in result.part_areas.items()},
-    }
 
 
 def _area_grid(result: Synthesis) -> Grid:

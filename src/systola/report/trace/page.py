@@ -1,16 +1,13 @@
 """A trace as one HTML page that needs no network."""
 
-import gzip
 import json
-from base64 import b64encode
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from systola.program.elements import Matrix
+from systola.report.html.templates import compressed, templates
 from systola.report.trace import summary
-from systola.report.trace.terminal import listed
 from systola.sim.trace.analysis import Analysis, tile_kinds
 from systola.sim.trace.events import events_of
 from systola.sim.trace.folding import INDICES
@@ -34,7 +31,8 @@ def trace_html(analysis: Analysis, cycle: int | None, element: Element | None) -
         "exitCycles": analysis.exit_cycles,
     }
     events = [
-        [e.phase, e.busy_pes, e.loads, e.enters, listed(e.leaves)] for e in events_of(analysis)
+        [e.phase, e.busy_pes, e.loads, e.enters, summary.listed(e.leaves)]
+        for e in events_of(analysis)
     ]
     trace = {
         "rows": folding.rows,
@@ -51,15 +49,10 @@ def trace_html(analysis: Analysis, cycle: int | None, element: Element | None) -
         ],
         "cycle": analysis.busiest_cycle if cycle is None else cycle,
         "followed": element._asdict() if element else None,
-        "events": _packed(json.dumps(events).encode()),
+        "events": compressed(json.dumps(events).encode()),
         "tables": {name: _table(values) for name, values in tables.items()},
     }
-    environment = Environment(
-        loader=PackageLoader("systola.report.trace", "web"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
+    environment = templates("systola.report.trace")
     return environment.get_template("page.html").render(
         title=summary.title(folding),
         details=summary.details(folding),
@@ -80,9 +73,5 @@ def _table(values: Matrix) -> dict[str, Any]:
     return {
         "type": f"{stored.dtype.name.title()}Array",
         "shape": values.shape,
-        "bytes": _packed(stored.tobytes()),
+        "bytes": compressed(stored.tobytes()),
     }
-
-
-def _packed(content: bytes) -> str:
-    return b64encode(gzip.compress(content, compresslevel=6, mtime=0)).decode()

@@ -8,10 +8,12 @@ from rich.rule import Rule
 from rich.text import Text
 
 from systola.report.terminal import parts
-from systola.report.terminal.grid import Column, Grid
+from systola.report.terminal.grid import Grid
 from systola.report.text import plural
 from systola.report.trace import pictures, summary
 from systola.report.trace.pictures import COLOURS, PHASE_COLOURS, number
+from systola.report.trace.summary import listed
+from systola.report.view.facts import Column, headed
 from systola.sim.trace.analysis import Analysis, tile_kinds
 from systola.sim.trace.events import Events, events_of
 from systola.sim.trace.paths import Element, Path, follow
@@ -20,7 +22,6 @@ MAX_EVENT_ROWS = 20
 MAX_GLIMPSED_SIDE = 6
 MAX_SIDE = 32
 MAX_GLIMPSED_MACS = 8
-MAX_LISTED_RESULTS = 4
 MAX_CHAINED_PHASES = 6
 
 
@@ -28,10 +29,7 @@ def trace_page(analysis: Analysis, cycle: int | None, elements: Sequence[Element
     """Show all four axes or, if a cycle or elements are asked for, only those."""
     folding = analysis.folding
     heading = parts.statement(summary.title(folding), *summary.details(folding))
-    findings = parts.facts(
-        parts.fact(label, headline, detail, style="bold red" if alarm else "bold")
-        for label, headline, detail, alarm in summary.findings(analysis)
-    )
+    findings = parts.facts(summary.findings(analysis))
     if cycle is None and not elements:
         return parts.page(heading, findings, *overview(analysis))
     sections: list[RenderableType] = []
@@ -108,12 +106,6 @@ def highlights(events: list[Events]) -> list[Events]:
     return sorted(kept.values())
 
 
-def listed(elements: Sequence[Element]) -> str:
-    if len(elements) > MAX_LISTED_RESULTS:
-        return f"{elements[0]} … {elements[-1]} ({len(elements)})"
-    return " ".join(map(str, elements))
-
-
 def space(analysis: Analysis, cycle: int, max_side: int) -> list[RenderableType]:
     folding = analysis.folding
     busy = f"{analysis.busy_pes[cycle]:,} of {plural(folding.rows * folding.cols, 'PE')} busy"
@@ -131,7 +123,7 @@ def edge_tiles(analysis: Analysis) -> list[RenderableType]:
     kinds = tile_kinds(analysis.folding)
     if not any(kind.idle_pes for kind in kinds):
         return []
-    columns = [Column(title, right=True) for title in ("Tile", "Folds", "Busy PEs", "Idle PEs")]
+    columns = headed("Tile", "Folds", "Busy PEs", "Idle PEs", words=0)
     rows = [[f"{kind.rows}×{kind.cols}", *(f"{n:,}" for n in kind[2:])] for kind in kinds]
     return [Group(Grid(columns, rows), Text("An edge tile takes as long as a full one.", "dim"))]
 

@@ -4,16 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from systola.model.results import Doubling, Phase
-from systola.report.view.facts import Column
+from systola.report.view.facts import headed
 from systola.report.view.totals import PHASE_TITLES
 
 LEAST_SPEEDUP = 1.01
 """A doubling that gains less is not called a help."""
-CHANGE_COLUMNS = (
-    Column("Change"),
-    Column("Try"),
-    *(Column(title, right=True) for title in ("Speed", "Energy", "Area")),
-)
+CHANGE_COLUMNS = headed("Change", "Try", "Speed", "Energy", "Area", words=2)
 
 
 class Verdict(NamedTuple):

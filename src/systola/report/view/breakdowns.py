@@ -1,13 +1,10 @@
 """A run's time, energy and area, by what they went to."""
 
-from dataclasses import asdict
+from dataclasses import fields
+from functools import cache
 
 from systola.model.cost.area import Area
-from systola.model.results import (
-    Energy,
-    Report,
-    Stalls,
-)
+from systola.model.results import Energy, Report, Stalls
 from systola.report.view.totals import PHASE_TITLES
 
 ACRONYMS = ("mac", "sram", "dram")
@@ -23,10 +20,10 @@ def time_by_cause(report: Report) -> dict[str, dict[str, int]]:
 
 
 def components(record: Energy | Area | Stalls) -> dict[str, float]:
-    """Name each part after its field, less the unit."""
-    return {
-        " ".join(
-            word.upper() if word in ACRONYMS else word for word in field.split("_")[:-1]
-        ): value
-        for field, value in asdict(record).items()
-    }
+    return {_name(field.name): getattr(record, field.name) for field in fields(record)}
+
+
+@cache
+def _name(field: str) -> str:
+    """Name a part after its field, less the unit."""
+    return " ".join(word.upper() if word in ACRONYMS else word for word in field.split("_")[:-1])

@@ -11,6 +11,7 @@ from systola.config import NPUConfig
 from systola.config.npu import PROSE_KEYS
 from systola.config.records import flatten
 from systola.config.sources import PRESETS
+from systola.report.text import typed
 from systola.studies.sweep.evaluate import BATCH
 from systola.studies.sweep.file import Entry
 from systola.studies.sweep.question import NO_TRIAL, Question, Trial
@@ -66,20 +67,13 @@ def base_commands(question: Question, sources: Sources) -> list[str]:
 
 
 def key_option(key: str, value: object) -> str:
-    return _option(BATCH, value) if key == BATCH else _option("set", f"{key}={_typed(value)}")
+    """Keep every digit of a number, since a rounded one is another design."""
+    given = typed(value, exact=True)
+    return _option(BATCH, given) if key == BATCH else _option("set", f"{key}={given}")
 
 
 def _option(name: str, value: object) -> str:
-    return f"--{name} {_quoted(_typed(value))}"
-
-
-def _typed(value: object) -> str:
-    """Keep every digit of a number, since a rounded one is another design."""
-    if value is None:
-        return "auto"
-    if isinstance(value, bool):
-        return str(value).lower()
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return f"--{name} {_quoted(typed(value, exact=True))}"
 
 
 def _place(source: object) -> str:

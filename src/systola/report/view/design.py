@@ -1,8 +1,8 @@
-"""A design's blocks in words."""
+"""A design in words."""
 
 from systola.config import NPUConfig
 from systola.config.dram import STANDARDS
-from systola.report.text import percent, plural, weight_type
+from systola.report.text import percent, plural
 
 STATIONARY = {"ws": "weight-stationary", "os": "output-stationary", "is": "input-stationary"}
 
@@ -58,3 +58,30 @@ def capacity(size_bytes: int) -> str:
         if size_bytes >= unit_bytes:
             return f"{size_bytes / unit_bytes:.4g} {unit}"
     return f"{size_bytes} B"
+
+
+def weight_type(config: NPUConfig) -> str:
+    group = config.array.weight_group and f"g{config.array.weight_group}"
+    return " ".join(filter(None, (config.weight_format, group or "", config.array.sparsity)))
+
+
+def main_memory(config: NPUConfig) -> tuple[str, str]:
+    """Name what must hold the weights and the KV cache, and say how to make them fit."""
+    size_gib, sram = config.dram.size_gib, f"{config.sram.size_kib:,.10g} KiB of SRAM"
+    room, keys = f"{size_gib:g} GiB of DRAM", "dram.size_gib"
+    if not config.has_dram:
+        room, keys = sram, "sram.size_kib"
+    elif not config.writes_dram:
+        room = f"{size_gib:g} GiB of flash, with any KV cache in {sram}"
+        keys += " or sram.size_kib,"
+    return room, f"raise {keys} or use narrower types"
+
+
+def arrays(config: NPUConfig) -> str:
+    array = config.array
+    return f"{config.arrays} arrays of " * (config.arrays > 1) + f"{array.rows}×{array.cols}"
+
+
+def operand_types(config: NPUConfig) -> str:
+    activation, weight = config.activation_dtype, weight_type(config)
+    return activation if activation == weight else f"{activation} × {weight}"

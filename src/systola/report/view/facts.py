@@ -39,6 +39,11 @@ class Column:
     """Columns that are still too wide are left out, the highest `spare` first; 0 always stays."""
 
 
+def headed(*titles: str, words: int = 1) -> list[Column]:
+    """The first `words` columns hold text, and the others figures."""
+    return [Column(title, right=at >= words) for at, title in enumerate(titles)]
+
+
 def fact(label: str, headline: str, *details: str, style: str = "bold") -> Fact:
     """Empty details are left out."""
     return Fact(label, printable(headline), tuple(printable(x) for x in details if x), style)

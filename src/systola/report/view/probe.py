@@ -3,10 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from systola.report.text import figure, percent, plural
-from systola.report.view.facts import (
-    Fact,
-    fact,
-)
+from systola.report.view.facts import Fact, fact, headed
 from systola.studies.probe.probes import Measurements
 from systola.studies.probe.system import Host
 from systola.studies.probe.timing import Reading
@@ -18,8 +15,8 @@ TITLES = {
     "simd": "Vector addition",
     "bandwidth": "Streaming bandwidth",
 }
-READING_COLUMNS = ("Case", "Best", "Median", "Worst", "Spread")
-PLATEAU_COLUMNS = ("Plateau", "From", "To", "Latency", "OS reports")
+READING_COLUMNS = headed("Case", "Best", "Median", "Worst", "Spread")
+PLATEAU_COLUMNS = headed("Plateau", "From", "To", "Latency", "OS reports")
 
 
 def binary_size(size_bytes: int) -> str:

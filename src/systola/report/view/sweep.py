@@ -31,7 +31,7 @@ def premises(question: Question, sources: Sources | None) -> list[Fact]:
     study, rate = question.study, question.goals.rate
     name = study.config.name
     preset = NPUConfig.load(name) if name in preset_names() else NPUConfig.load()
-    changed = [f"{key}={value_text(x)}" for key, x in changed_keys(question, preset).items()]
+    changed = [f"{key}={text.typed(x)}" for key, x in changed_keys(question, preset).items()]
     entries = sources.workloads if sources else ()
     options = [f"--dim {name}={size}" for x in entries for name, size in x.dims.items()]
     work = " + ".join(
@@ -80,12 +80,3 @@ def quantity(metric: Metric, value: float | None) -> str:
 def limit_text(limit: Constraint) -> str:
     relation = limit.relation.replace("<=", "≤").replace(">=", "≥")
     return f"{limit.metric.name} {relation} {quantity(limit.metric, limit.limit)}"
-
-
-def value_text(value: object) -> str:
-    """Write a key's value as it would be typed."""
-    if value is None:
-        return "auto"
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"{value:.10g}" if isinstance(value, float) else str(value)

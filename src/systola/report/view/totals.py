@@ -3,12 +3,9 @@
 from itertools import groupby
 
 from systola.errors import printable
-from systola.model.results import (
-    Computation,
-    Report,
-    Totals,
-)
+from systola.model.results import Computation, Figures, Report, SystemFigures, Totals
 from systola.report import text
+from systola.report.view.design import arrays, main_memory, operand_types
 from systola.report.view.facts import (
     ALARM,
     PLAIN,
@@ -27,15 +24,25 @@ PHASE_TITLES = {"prefill": "Prompt", "decode": "Decoding"}
 
 
 def title_and_details(report: Report) -> tuple[str, list[str]]:
-    config, array = report.npu, report.npu.array
-    arrays = f"{config.arrays} arrays of " if config.arrays > 1 else ""
-    types = text.operand_types(config.activation_dtype, text.weight_type(config))
-    details = [
-        f"{arrays}{array.rows}×{array.cols} {types} {array.dataflow} at {config.clock_ghz:g} GHz",
-        f"batch {report.batch:,}",
-        report.level if report.objective == "latency" else f"{report.level} for {report.objective}",
-    ]
+    config = report.npu
+    array = f"{arrays(config)} {operand_types(config)} {config.array.dataflow}"
+    details = [f"{array} at {config.clock_ghz:g} GHz", *method(report)]
     return printable(f"{report.workload} on {config.name}"), details
+
+
+def method(report: Report) -> list[str]:
+    aim = f" for {report.objective}" * (report.objective != "latency")
+    return [f"batch {report.batch:,}", report.level + aim]
+
+
+def split_name(system: SystemFigures) -> str:
+    return Division(system.tensor, system.pipeline, system.expert, system.data).name
+
+
+def traffic_fact(figures: Figures, detail: str = "") -> Fact:
+    read, written = figures.dram_read_bytes, figures.dram_write_bytes
+    both = f"{text.size(read)} read", f"{text.size(written)} written"
+    return fact("DRAM traffic", text.size(read + written), *both, detail)
 
 
 def total_facts(report: Report, found: Computation | None) -> list[Fact]:
@@ -64,17 +71,14 @@ def total_facts(report: Report, found: Computation | None) -> list[Fact]:
             text.energy(totals.energy_pj),
             f"{text.power(totals.power_w)} on average{pace(report)}",
         ),
-        fact("Area", f"{text.figure(totals.area_mm2)} mm²"),
+        fact("Area", text.area(totals.area_mm2)),
         fact(
             "Utilisation",
             f"{text.percent(totals.peak_fraction)} of {text.figure(peak_tops)} TOPS",
             f"tiles fill {text.percent(totals.pe_utilization)} of the PEs",
         ),
-        fact(
-            "DRAM traffic",
-            text.size(traffic_bytes),
-            f"{text.size(totals.dram_read_bytes)} read",
-            f"{text.size(totals.dram_write_bytes)} written",
+        traffic_fact(
+            totals,
             f"{text.percent(bandwidth_used)} of {bandwidth_gb_s:g} GB/s" * report.npu.has_dram,
         ),
         *link_facts(report),
@@ -89,10 +93,9 @@ def total_facts(report: Report, found: Computation | None) -> list[Fact]:
 def system_facts(report: Report) -> list[Fact]:
     if not (system := report.system):
         return []
-    name = Division(system.tensor, system.pipeline, system.expert, system.data).name
     flight = f"{system.micro_batches:,} micro-batches" if system.micro_batches > 1 else ""
     chosen = "the best split" if report.npu.system.parallelism == "auto" else ""
-    return [fact("System", text.plural(system.chips, "chip"), name, flight, chosen)]
+    return [fact("System", text.plural(system.chips, "chip"), split_name(system), flight, chosen)]
 
 
 def link_facts(report: Report) -> list[Fact]:
@@ -204,7 +207,7 @@ def memory_facts(report: Report) -> list[Fact]:
     whose = "on the fullest chip" if report.system else ""
     rows = [fact("Memory", text.size(total_bytes), weights, cache, whose)]
     if not memory.fits:
-        room, remedy = text.main_memory(report.npu)
+        room, remedy = main_memory(report.npu)
         warning = f"{text.figure(total_bytes / 2**30)} GiB does not fit the {room}"
         fix = f"these figures assume that it does; {remedy}"
         rows.append(fact("Warning", warning, fix, style=WARNING))

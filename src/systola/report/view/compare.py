@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from systola.errors import in_words, printable
-from systola.model.results import Report
 from systola.report import text
 from systola.report.view.breakdowns import components
+from systola.report.view.design import main_memory
+from systola.report.view.facts import WARNING, Fact, fact, host_facts, unmodelled_facts
+from systola.report.view.totals import method, split_name
 from systola.studies.compare import Comparison, Row, Values, added
-from systola.workload.division import Division
-from systola.workload.layers import OpCount
 
 SHOWN_ROWS = 10
 ABSENT = "—"
@@ -21,7 +21,7 @@ TOTALS: dict[str, tuple[str, Callable[[float], str]]] = {
     "energy_per_token_pj": ("Energy a token", text.energy),
     "energy_pj": ("Energy", text.energy),
     "power_w": ("Average power", text.power),
-    "area_mm2": ("Area", lambda x: f"{text.figure(x)} mm²"),
+    "area_mm2": ("Area", text.area),
     "cycles": ("Cycles", lambda x: f"{x:,}"),
     "peak_tops": ("Peak", lambda x: f"{text.figure(x)} TOPS"),
     "peak_fraction": ("Of peak", text.percent),
@@ -33,13 +33,6 @@ MATCHING_NOTE = (
     "These designs list different layers, which are matched by name. A * adds up all the blocks, "
     f"and a {ABSENT} marks a layer that a design lacks."
 )
-
-
-class Finding(NamedTuple):
-    label: str
-    headline: str
-    detail: str = ""
-    warns: bool = False
 
 
 class Line(NamedTuple):
@@ -69,34 +62,33 @@ class View:
     title: str
     details: Sequence[str]
     labels: Sequence[str]
-    findings: Sequence[Finding]
-    unmodelled: Sequence[OpCount]
-    host: Sequence[OpCount]
+    findings: Sequence[Fact]
     totals: Sheet
     differences: Sheet
     layers: Sheet
     keys: Sheet
     notes: Sequence[str]
-    time_by_bound_s: Sequence[Mapping[str, float]]
-    energy_by_part_pj: Sequence[Mapping[str, float]]
+    time_by_bound_ns: Mapping[str, Mapping[str, float]]
+    energy_by_part_pj: Mapping[str, Mapping[str, float]]
     largest: Sequence[Times]
     """The rows of `differences`."""
     in_order: Sequence[Times]
 
 
 def view_of(comparison: Comparison) -> View:
-    reports, first = comparison.reports, comparison.reports[0]
     labels = [printable(label) for label in comparison.labels]
-    level = first.level + f" for {first.objective}" * (first.objective != "latency")
+    reports, first = dict(zip(labels, comparison.reports, strict=True)), comparison.reports[0]
     rate = [f"{first.rate:g} inputs a second"] if first.rate else []
     largest, rest = comparison.differences[:SHOWN_ROWS], comparison.differences[SHOWN_ROWS:]
     return View(
         title=f"{printable(first.workload)} on {in_words(labels)}",
-        details=[f"batch {first.batch:,}", level, *rate],
+        details=[*method(first), *rate],
         labels=labels,
-        findings=[*_findings(comparison, labels)],
-        unmodelled=first.unmodelled,
-        host=first.host,
+        findings=[
+            *_findings(comparison, labels),
+            *unmodelled_facts(first.unmodelled),
+            *host_facts(first.host),
+        ],
         totals=_totals(comparison, labels[0]),
         differences=_layers(
             "Where they differ most", "+N adds that many like layers", largest, rest
@@ -104,14 +96,11 @@ def view_of(comparison: Comparison) -> View:
         layers=_layers("Every layer", "in running order", comparison.rows),
         keys=_keys(comparison),
         notes=[*_notes(comparison, labels)],
-        time_by_bound_s=[
-            {
-                bound: x / (each.npu.clock_ghz * 1e9)
-                for bound, x in each.totals.causes.by_bound().items()
-            }
-            for each in reports
-        ],
-        energy_by_part_pj=[components(report.totals.energy) for report in reports],
+        time_by_bound_ns={
+            label: {bound: n / x.npu.clock_ghz for bound, n in x.totals.causes.by_bound().items()}
+            for label, x in reports.items()
+        },
+        energy_by_part_pj={label: components(x.totals.energy) for label, x in reports.items()},
         largest=[_times(row) for row in largest],
         in_order=[_times(row) for row in comparison.rows],
     )
@@ -123,7 +112,7 @@ def ratio(value: float | None) -> str:
     return f"{value:.2f}×" if 0.1 <= value < 10 else f"{text.figure(value)}×"
 
 
-def _findings(comparison: Comparison, labels: Sequence[str]) -> Iterator[Finding]:
+def _findings(comparison: Comparison, labels: Sequence[str]) -> Iterator[Fact]:
     for field, title in WINNERS.items():
         totals, show = comparison.totals[field], TOTALS[field][1]
         best, *others = totals.ranking
@@ -133,7 +122,7 @@ def _findings(comparison: Comparison, labels: Sequence[str]) -> Iterator[Finding
             saving = text.percent(totals.saving(best, against=behind[0]))
             detail += f", {saving} less than {labels[behind[0]]}"
         winners = [label for at, label in enumerate(labels) if at not in behind]
-        yield Finding(title, " = ".join(winners), detail)
+        yield fact(title, " = ".join(winners), detail)
     row = comparison.differences[0]
     if (times := row.latency_s).spread:
         ends = (
@@ -142,13 +131,13 @@ def _findings(comparison: Comparison, labels: Sequence[str]) -> Iterator[Finding
             else f"absent on {labels[at]}"
             for at in (times.ranking[-1], times.ranking[0])
         )
-        yield Finding("Largest gap", _name(row), " against ".join(ends))
+        yield fact("Largest gap", _name(row), " against ".join(ends))
     for label, report in zip(labels, comparison.reports, strict=True):
         if not (memory := report.memory).fits:
             size = text.size(memory.weight_bytes + memory.kv_cache_bytes)
-            room, remedy = text.main_memory(report.npu)
+            room, remedy = main_memory(report.npu)
             fix = f"its figures assume that they do; {remedy}"
-            yield Finding("Warning", f"{size} do not fit the {room} of {label}", fix, warns=True)
+            yield fact("Warning", f"{size} do not fit the {room} of {label}", fix, style=WARNING)
 
 
 def _cells(values: Values, show: Callable[[float], str]) -> list[tuple[str, str]]:
@@ -166,13 +155,9 @@ def _totals(comparison: Comparison, first: str) -> Sheet:
     ]
     lines.append(Line(["Bound"], [(x.totals.causes.largest, "") for x in comparison.reports]))
     if any(report.system for report in comparison.reports):
-        lines.append(Line(["Split"], [(_split(report), "") for report in comparison.reports]))
+        splits = [split_name(x.system) if x.system else "one chip" for x in comparison.reports]
+        lines.append(Line(["Split"], [(split, "") for split in splits]))
     return Sheet("Totals", f"ratios are to {first}", ["Figure"], ["value", "ratio"], lines)
-
-
-def _split(report: Report) -> str:
-    x = report.system
-    return Division(x.tensor, x.pipeline, x.expert, x.data).name if x else "one chip"
 
 
 def _name(row: Row) -> str:
@@ -197,9 +182,7 @@ def _layers(title: str, note: str, rows: Sequence[Row], rest: Sequence[Row] = ()
 
 def _keys(comparison: Comparison) -> Sheet:
     def shown(value: object) -> str:
-        if value is None or isinstance(value, bool):
-            return "unset" if value is None else str(value).lower()
-        return f"{value:.10g}" if isinstance(value, float) else printable(str(value))
+        return "unset" if value is None else printable(text.typed(value))
 
     lines = [Line([key], [[shown(x)] for x in each]) for key, each in comparison.keys.items()]
     return Sheet("Keys that differ", "derived ones included", ["Key"], ["value"], lines)

@@ -1,17 +1,19 @@
-"""The row-stationary part of the comparison of dataflows, in words, tables and JSON."""
+"""The row-stationary part of the comparison of dataflows, in words and rows."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from systola.report import text
-from systola.report.files.documents import Document
+from systola.report.view.facts import Column, headed
 from systola.sim.array.row_mapping import PE_INPUTS, PE_SUMS, PE_WEIGHTS
 from systola.studies.dataflows import Comparison
 from systola.studies.row_stationary import RowCheck, RowLayer, convolution_of
 from systola.workload.layers import Product
 
 MAPPING = "Row-stationary lays copies of a set of PEs, filter rows × output rows, on the array."
-LAYER_COLUMNS = ("Layer", "Filter", "Output", "Set", "Copies", "Busy PEs", "Of the array")
+LAYER_COLUMNS = (
+    Column("Layer", shrinks_to=12),
+    *headed("Filter", "Output", "Set", "Copies", "Busy PEs", "Of the array", words=0),
+)
 
 
 def layer_rows(layers: Sequence[RowLayer]) -> list[list[str]]:
@@ -64,25 +66,3 @@ def notes(comparison: Comparison) -> list[str]:
     ):
         lines.append(f"Row-stationary leaves out {text.plural(solid, '3-D convolution')}.")
     return lines
-
-
-def layer_record(layer: RowLayer) -> Document:
-    counts = layer.counts
-    return (
-        {"layer": layer.name, "busy_pes": counts.busy_pes}
-        | counts.accesses._asdict()
-        | {"macs": counts.macs, "steps": counts.steps}
-        | asdict(layer.mapping)
-    )
-
-
-def document(comparison: Comparison) -> Document | None:
-    rows = comparison.row_stationary
-    if not rows:
-        return None
-    return {
-        "accesses": {name: counts._asdict() for name, counts in rows.accesses.items()},
-        "compared_layers": rows.compared,
-        "layers": [layer_record(layer) for layer in rows.layers],
-        "check": asdict(rows.check),
-    }
