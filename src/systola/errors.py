@@ -53,13 +53,22 @@ def check_count(count: int, where: str, unit: str) -> None:
         )
 
 
+def install_command(extra: str) -> str:
+    """Name the extra's own packages, so that it works however systola was installed."""
+    import shlex
+    from importlib.metadata import requires
+
+    needs = (line.partition(";") for line in requires("systola") or ())
+    return "pip install " + shlex.join(x.strip() for x, _, marker in needs if extra in marker)
+
+
 def require_extra(extra: str, module: str) -> None:
     from importlib.util import find_spec
 
     if find_spec(module) is None:
         raise SystolaError(
             f"this needs systola's `{extra}` extra, which has {module}; "
-            f"install it with `pip install '.[{extra}]'` in systola's folder"
+            f"install it with `{install_command(extra)}`"
         )
 
 

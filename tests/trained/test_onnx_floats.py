@@ -76,5 +76,5 @@ def test_so_does_a_refusal(tmp_path):
 
 def test_without_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(SystolaError, match=r"pip install '.\[quantise\]'"):
+    with pytest.raises(SystolaError, match="pip install 'onnxruntime"):
         read(saved(classifier(), tmp_path))

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx import ModelProto
 
-from systola.errors import SystolaError, printable
+from systola.errors import SystolaError, install_command, printable
 from systola.program.elements import Matrix
 from systola.trained.network import Port
 from systola.trained.onnx.preparation import nodes_for_the_chip, prepared
@@ -28,7 +28,7 @@ def require_quantiser(path: Path) -> None:
     if find_spec("onnxruntime") is None:
         raise SystolaError(
             f"{path}: the model is in floats, and quantising it takes onnxruntime; "
-            "give a quantised model, or run `pip install '.[quantise]'` in systola's folder"
+            f"give a quantised model, or run `{install_command('quantise')}`"
         )
 
 
