@@ -11,6 +11,7 @@ from systola.config import NPUConfig
 from systola.model.results import Doubling, Stalls
 from systola.npu import NPU
 from systola.report import text
+from systola.report.html.run import run_page as html_page
 from systola.report.terminal.run import advice_lines, run_page
 from systola.report.view.layers import layers_that_matter, stretches
 from systola.workload import load_workload
@@ -74,6 +75,27 @@ def test_a_row_of_like_layers_gives_the_time_of_one():
     first = next(layer for layer in report.layers if layer.name == row["Layer"])
     assert int(row["Runs"]) >= 12
     assert row["Each"] == text.duration(first.latency_s / first.repeats)
+
+
+def test_runs_side_by_side_do_not_shorten_the_time_of_one():
+    def row(chips):
+        config = NPUConfig.load("edge", {"system.chips": chips})
+        [stretch] = stretches(NPU(config).estimate(load_workload("resnet18", batch=chips)))
+        return dict(
+            zip((x.title for x in stretch.columns), stretch.main_rows()[0].cells, strict=True)
+        )
+
+    one, two = row(1), row(2)
+    assert int(two["Runs"]) == 2 * int(one["Runs"])
+    assert two["Each"] == one["Each"] != ""
+
+
+def test_a_short_last_bar_of_sram_is_as_high_as_its_layers(report):
+    page = html_page(replace(report, layers=report.layers[:1] * 201), {})
+    [[chart]] = (x.blocks for x in page.sections if x.title == "SRAM by layer")
+    tops = {row["x"]: row["y2"] for row in chart.to_dict(validate=False)["datasets"].popitem()[1]}
+    assert len(tops) == 101
+    assert len(set(tops.values())) == 1
 
 
 def test_prompt_and_decoding_have_tables_of_their_own_with_whole_names(systola):
