@@ -13,6 +13,8 @@ def main() -> int:
     gc.set_threshold(NEW_OBJECTS_A_COLLECTION)
     # Idle BLAS threads otherwise spin for longer than most commands take.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    # Pydantic would otherwise read every installed package's metadata, in search of plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     try:
         from systola import cli
 

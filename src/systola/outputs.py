@@ -11,8 +11,6 @@ from contextlib import contextmanager, suppress
 from hashlib import file_digest, sha256
 from pathlib import Path
 
-from platformdirs import user_state_path
-
 from systola.errors import SystolaError
 from systola.files import Content, chunks_of, write_whole
 
@@ -95,7 +93,8 @@ class Outputs:
             # `force` replaces them all, so name first a file that holds the user's own work.
             path, fault = min(faults, key=lambda found: found[1] == OTHER_SUBJECT)
             raise SystolaError(
-                f"{path} already exists, and {fault}; choose another name, or pass --force"
+                f"{path} already exists, and {fault}; choose another name, or pass --force "
+                "(in Python, overwrite=True)"
             )
 
     def _objection(self, path: Path, content: Content | None) -> str | None:
@@ -105,8 +104,7 @@ class Outputs:
             return None
         if not path.stat().st_mode & stat.S_IWUSR:
             return "is read-only"
-        with path.open("rb") as file:
-            found = file_digest(file, "sha256").hexdigest()
+        found = digest_of_file(path)
         if isinstance(content, str | bytes):
             [new] = chunks_of(content)
             if sha256(new).hexdigest() == found:
@@ -121,6 +119,8 @@ class Outputs:
 
 
 def _receipt_path(path: Path) -> Path:
+    from platformdirs import user_state_path
+
     return user_state_path("systola") / "written" / digest_of(os.path.realpath(path))[:32]
 
 

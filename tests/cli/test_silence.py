@@ -33,7 +33,7 @@ def walk(command, *words):
     for name, inner in getattr(command, "commands", {}).items():
         walk(inner, *words, name)
 
-walk(typer.main.get_command(cli.app))
+walk(typer.main.get_command(cli.application()))
 assert not sys.modules.keys() & {"numpy", "numba", "onnx", "polars"}
 """
 

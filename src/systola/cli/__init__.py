@@ -1,30 +1,17 @@
 """The `systola` command.
 
-A command's module imports only typer at its top, so that `--help` and a typo answer at once.
+Only the module of the command that is asked for is loaded. It imports only typer at its top, so
+that `--help` and a typo answer at once.
 """
 
 import io
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from systola.cli import (
-    compare,
-    compile,
-    dataflows,
-    explain,
-    inspect,
-    npu,
-    probe,
-    roofline,
-    rtl,
-    run,
-    sweep,
-    trace,
-    validate,
-)
 from systola.cli.options import Command
 from systola.cli.progress import spinner_in_silence
 from systola.errors import CheckFailedError, SystolaError, printable
@@ -32,17 +19,25 @@ from systola.errors import CheckFailedError, SystolaError, printable
 CHECK_FAILED = 1
 BAD_INPUT = 2
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (
-    *(run.run, inspect.inspect, explain.explain, compare.compare, sweep.sweep, compile.compile),
-    *(trace.trace, roofline.roofline, dataflows.dataflows, probe.probe, validate.validate),
-):
-    app.command(cls=Command)(command)
-app.add_typer(npu.app, name="npu")
-app.add_typer(rtl.app, name="rtl")
+COMMANDS = (
+    *("run", "inspect", "explain", "compare", "sweep", "compile"),
+    *("trace", "roofline", "dataflows", "probe", "validate", "npu", "rtl"),
+)
+"""Each has a module of its name, which holds a function or a group of that name."""
 
 
-@app.callback(invoke_without_command=True)
+def application(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback(invoke_without_command=True)(overview)
+    for name in names:
+        command = getattr(import_module(f"systola.cli.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(cls=Command)(command)
+    return app
+
+
 def overview(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
@@ -65,8 +60,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status. Typer keeps Ctrl-C and a closed pipe quiet."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A stream that lacks × or µ still gets a report.
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    app = application([name for name in words[:1] if name in COMMANDS] or COMMANDS)
     try:
-        return app(arguments, prog_name="systola", standalone_mode=False) or 0
+        return app(words, prog_name="systola", standalone_mode=False) or 0
     except SystolaError as error:
         status, message = BAD_INPUT, str(error)
     except CheckFailedError as error:

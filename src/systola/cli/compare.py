@@ -1,10 +1,10 @@
 """`systola compare`."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from systola.cli import options
+from systola.cli.options import option
 from systola.cli.progress import progress_bar
 from systola.errors import SystolaError
 
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 NpusOption = Annotated[
     list[str] | None,
-    options.option("--npu", "NAME_OR_FILE", "A design; give two or more. Ratios are to the first."),
+    option("--npu", "NAME_OR_FILE", "A design; give two or more. Ratios are to the first."),
 ]
 SetOption = Annotated[
     list[str] | None,
-    options.option("--set", "KEY=VALUE", "Change one key of every design; repeatable."),
+    option("--set", "KEY=VALUE", "Change one key of every design; repeatable."),
 ]
 
 
@@ -59,10 +59,9 @@ def compare(
     outputs = options.outputs_for([workload], designs, out, html, force=force)
     labels = study.labels_of([design.name for design in designs], npus)
     method: dict[str, Any] = {"level": level.lower(), "objective": objective.lower(), "rate": rate}
-    with ExitStack() as stack:
-        if method["level"] in SIMULATED:
-            method["progress"] = stack.enter_context(progress_bar("starting"))
-        comparison = study.compare(workload, dict(zip(labels, designs, strict=True)), **method)
+    named = dict(zip(labels, designs, strict=True))
+    with progress_bar(wanted=method["level"] in SIMULATED) as progress:
+        comparison = study.compare(workload, named, progress=progress, **method)
 
     view, files = view_of(comparison), dict[Path, "Content"]()
     if out:
@@ -87,7 +86,7 @@ def compare(
 def load_design(npu: str, settings: list[str] | None) -> "NPUConfig":
     """A setting may suit one design and not the next, so its message names the design."""
     config = options.load_config(npu, None)
-    changes = options.assignments("--set", settings, "array.rows=32")
+    changes = options.changes_of(settings)
     try:
         return config.replace(changes) if changes else config
     except SystolaError as error:

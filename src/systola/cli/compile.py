@@ -30,10 +30,8 @@ def compile(
     from systola.report.files.program import program_document, program_files
     from systola.simulation.bundle import compile_model
 
-    config, workload = (
-        options.load_config(npu, settings),
-        options.read_workload(source, batch, dims),
-    )
+    config = options.load_config(npu, settings)
+    workload = options.read_workload(source, batch, dims)
     goal: Any = objective.lower()
     bundle = compile_model(config, workload, goal, inputs, until)
     files = program_files(bundle)

@@ -1,20 +1,18 @@
 """`systola explain`."""
 
-from contextlib import ExitStack
 from typing import Annotated, Any
 
 import typer
 
 from systola.cli import options
+from systola.cli.options import option
 from systola.cli.progress import progress_bar
 from systola.errors import SystolaError
 
 LayerArgument = Annotated[
     str | None, typer.Argument(metavar="LAYER", help="Its name, or its number from 0.")
 ]
-TileOption = Annotated[
-    str | None, typer.Option("--tile", metavar="MxKxN", help="Force the layer's tile.")
-]
+TileOption = Annotated[str | None, option("--tile", "MxKxN", "Force the layer's tile.")]
 
 
 def explain(
@@ -50,10 +48,9 @@ def explain(
     if tile is not None:
         workload = with_forced(workload, {index: tile_of(tile)})
     method: dict[str, Any] = {"level": level.lower(), "objective": objective.lower()}
-    with ExitStack() as stack:
-        if method["level"] in SIMULATED:
-            method["progress"] = stack.enter_context(progress_bar("starting"))
-        found = explanation.explain(NPU(config).estimate(workload, **method), index)
+    with progress_bar(wanted=method["level"] in SIMULATED) as progress:
+        report = NPU(config).estimate(workload, progress=progress, **method)
+    found = explanation.explain(report, index)
     if as_json:
         from systola.report.files.documents import explanation_document
 

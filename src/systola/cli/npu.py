@@ -9,21 +9,14 @@ import typer
 
 from systola.cli import options
 from systola.cli.options import DEFAULT_NPU, ForceOption, JsonOption, NpuOption, SetOption
-from systola.errors import SystolaError
+from systola.errors import SystolaError, printable
 
 DEFAULT_FILE = Path("npu.toml")
 
-app = typer.Typer(rich_markup_mode=None)
+npu = options.group("List the preset designs, show one, or start your own.")
 
 
-@app.callback(invoke_without_command=True)
-def overview(context: typer.Context) -> None:
-    """List the preset designs, show one, or start your own."""
-    if context.invoked_subcommand is None:
-        typer.echo(context.get_help())
-
-
-@app.command("list", cls=options.Command)
+@npu.command("list", cls=options.Command)
 def list_presets(as_json: JsonOption = False) -> None:
     """List the presets."""
     from systola.config import NPUConfig, preset_names, preset_notes
@@ -38,12 +31,12 @@ def list_presets(as_json: JsonOption = False) -> None:
         options.show(design_list(configs))
 
 
-@app.command(cls=options.Command)
+@npu.command(cls=options.Command)
 def show(
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME_OR_FILE]", help="The same as --npu.")
     ] = None,
-    npu: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="The design.")] = None,
+    npu: Annotated[str | None, options.option("--npu", "NAME_OR_FILE", "The design.")] = None,
     settings: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -64,7 +57,7 @@ def show(
         options.show(design_page(config, notes, settings or ()))
 
 
-@app.command(cls=options.Command)
+@npu.command(cls=options.Command)
 def new(
     file: Annotated[
         Path, typer.Argument(metavar="[FILE]", help="The file to write.")
@@ -75,7 +68,6 @@ def new(
 ) -> None:
     """Write a commented design file to edit, starting from --npu and --set."""
     from systola.config.template import as_toml
-    from systola.errors import printable
     from systola.outputs import check_place
 
     config = options.load_config(npu, settings)

@@ -1,6 +1,5 @@
 """The options that several commands take, and what they do with them."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -32,67 +31,62 @@ WORKLOAD_HELP = (
     " hf:OWNER/NAME or a SCALE-Sim .csv."
 )
 
+
+def option(name: str, metavar: str, purpose: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=purpose)
+
+
 WorkloadArgument = Annotated[str, typer.Argument(metavar="WORKLOAD", help=WORKLOAD_HELP)]
 LevelOption = Annotated[
     str,
-    typer.Option("--level", metavar="LEVEL", help="roofline, textbook, analytical, cycle or rtl."),
+    option("--level", "LEVEL", "roofline, textbook, analytical, cycle or rtl."),
 ]
 ObjectiveOption = Annotated[
     str,
-    typer.Option(
-        "--objective", metavar="GOAL", help="What mappings minimise: latency, energy or edp."
-    ),
+    option("--objective", "GOAL", "What mappings minimise: latency, energy or edp."),
 ]
 NpuOption = Annotated[
     str,
-    typer.Option(
-        "--npu", metavar="NAME_OR_FILE", help="A preset, a TOML file or a SCALE-Sim .cfg."
-    ),
+    option("--npu", "NAME_OR_FILE", "A preset, a TOML file or a SCALE-Sim .cfg."),
 ]
 SetOption = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change one key of the design; repeatable."),
+    option("--set", "KEY=VALUE", "Change one key of the design; repeatable."),
 ]
-BatchOption = Annotated[
-    int | None, typer.Option("--batch", metavar="N", help="Batch size.  [default: 1]")
-]
+BatchOption = Annotated[int | None, option("--batch", "N", "Batch size.  [default: 1]")]
 DimOption = Annotated[
     list[str] | None,
-    typer.Option("--dim", metavar="NAME=N", help="Size a dimension or a scalar input; repeatable."),
+    option("--dim", "NAME=N", "Size a dimension or a scalar input; repeatable."),
 ]
 PrefillOption = Annotated[
-    int | None, typer.Option("--prefill", metavar="N", help="A transformer's prompt, in tokens.")
+    int | None, option("--prefill", "N", "A transformer's prompt, in tokens.")
 ]
 DecodeOption = Annotated[
-    int | None, typer.Option("--decode", metavar="N", help="One new token that sees N positions.")
+    int | None, option("--decode", "N", "One new token that sees N positions.")
 ]
-GenerateOption = Annotated[
-    int | None, typer.Option("--generate", metavar="N", help="N new tokens after the prompt.")
-]
+GenerateOption = Annotated[int | None, option("--generate", "N", "N new tokens after the prompt.")]
 DraftOption = Annotated[
-    int | None, typer.Option("--draft", metavar="K", help="With --decode: check K tokens at once.")
+    int | None, option("--draft", "K", "With --decode: check K tokens at once.")
 ]
 RateOption = Annotated[
     float | None,
-    typer.Option("--rate", metavar="N", help="Inputs a second, at which power is averaged."),
+    option("--rate", "N", "Inputs a second, at which power is averaged."),
 ]
 InputOption = Annotated[
     Path | None,
-    typer.Option("--input", metavar="X.npy", help="Compute a trained model on these samples."),
+    option("--input", "X.npy", "Compute a trained model on these samples."),
 ]
 LabelsOption = Annotated[
-    Path | None, typer.Option("--labels", metavar="L.npy", help="Their classes, for the accuracy.")
+    Path | None, option("--labels", "L.npy", "Their classes, for the accuracy.")
 ]
 UntilOption = Annotated[
-    str | None, typer.Option("--until", metavar="TENSOR", help="Stop at this tensor of the model.")
+    str | None, option("--until", "TENSOR", "Stop at this tensor of the model.")
 ]
+AOption = Annotated[Path | None, option("--a", "A.npy", "A real M×K matrix, to give with --b.")]
+BOption = Annotated[Path | None, option("--b", "B.npy", "The K×N matrix that multiplies it.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object, nothing else.")]
-OutOption = Annotated[
-    Path | None, typer.Option("--out", metavar="FILE", help="Write the table as .csv or .parquet.")
-]
-HtmlOption = Annotated[
-    Path | None, typer.Option("--html", metavar="FILE", help="Write a page that works offline.")
-]
+OutOption = Annotated[Path | None, option("--out", "FILE", "Write the table as .csv or .parquet.")]
+HtmlOption = Annotated[Path | None, option("--html", "FILE", "Write a page that works offline.")]
 AllOption = Annotated[bool, typer.Option("--all", help="List every layer, in running order.")]
 ForceOption = Annotated[
     bool, typer.Option("--force", help="Replace a file that is edited, or about another job.")
@@ -110,8 +104,16 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def option(name: str, metavar: str, purpose: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=purpose)
+def group(purpose: str) -> typer.Typer:
+    """Return a command that has commands of its own, and lists them when none is named."""
+
+    def overview(context: typer.Context) -> None:
+        if context.invoked_subcommand is None:
+            typer.echo(context.get_help())
+
+    return typer.Typer(
+        help=purpose, callback=overview, invoke_without_command=True, rich_markup_mode=None
+    )
 
 
 def check_places(inputs: "Inputs", **paths: Path | None) -> None:
@@ -149,10 +151,14 @@ def assignments(option: str, texts: list[str] | None, example: str) -> dict[str,
     return values
 
 
+def changes_of(settings: list[str] | None) -> dict[str, str]:
+    return assignments("--set", settings, "array.rows=32")
+
+
 def load_config(npu: str, settings: list[str] | None) -> "NPUConfig":
     from systola.config import NPUConfig
 
-    return NPUConfig.load(npu, assignments("--set", settings, "array.rows=32"))
+    return NPUConfig.load(npu, changes_of(settings))
 
 
 def read_workload(
@@ -179,6 +185,8 @@ def dimensions(dims: list[str] | None) -> dict[str, int] | None:
 
 
 def print_json(document: object) -> None:
+    import json
+
     typer.echo(json.dumps(document, indent=2, allow_nan=False))
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from systola.cli import options
+from systola.cli.options import option
 from systola.cli.progress import progress_bar
 
 
@@ -22,9 +23,7 @@ def probe(
     html: options.HtmlOption = None,
     save: Annotated[
         Path | None,
-        typer.Option(
-            "--save", metavar="DEVICE.toml", help="Write a device file; adds matmul and bandwidth."
-        ),
+        option("--save", "DEVICE.toml", "Write a device file; adds matmul and bandwidth."),
     ] = None,
     force: options.ForceOption = False,
 ) -> None:
@@ -40,7 +39,7 @@ def probe(
     check_place("--save", save, (".toml",), ())
     names = [*names, *DEVICE_PROBES] if names and save else names
     outputs = Outputs((platform.node(), names), [html, save], force=force)
-    with progress_bar("starting") as progress:
+    with progress_bar() as progress:
         found = measure(names or (), quick=quick, progress=progress)
     files = {save: device_toml(device_of(found))} if save else {}
     if html:

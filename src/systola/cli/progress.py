@@ -95,20 +95,23 @@ def spinner(label: str | None) -> Iterator[None]:
 
 @contextmanager
 def progress_bar(
-    label: str, delay_s: float = DELAY_S
+    label: str = "starting", delay_s: float = DELAY_S, *, wanted: bool = True
 ) -> Iterator[Callable[[str, float], None] | None]:
     """Yield a function to call with what is going on and the fraction done; None off a terminal.
 
     The bar appears after `delay_s` and is erased at the end. Other threads start and redraw it,
     so it moves while the caller is busy.
     """
+    # Rich alone would also draw into a pipe when colour is forced.
+    if not (wanted and sys.stderr.isatty()):
+        yield None
+        return
     from rich import progress
     from rich.console import Console
     from rich.table import Column
 
     console = Console(stderr=True)
-    # Rich alone would also draw into a pipe when colour is forced.
-    if not (sys.stderr.isatty() and console.is_interactive):
+    if not console.is_interactive:
         yield None
         return
     label_column = Column(width=LABEL_CELLS, no_wrap=True, overflow="ellipsis")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from systola.cli import options
-from systola.cli.options import DEFAULT_NPU, ForceOption, JsonOption, NpuOption, SetOption
+from systola.cli.options import DEFAULT_NPU, ForceOption, JsonOption, NpuOption, SetOption, option
 from systola.cli.progress import progress_bar, spinner
-from systola.errors import CheckFailedError, SystolaError
+from systola.errors import CheckFailedError, SystolaError, require_extra
 
 if TYPE_CHECKING:
     from systola.files import Content
@@ -18,31 +18,22 @@ if TYPE_CHECKING:
 
 DEFAULT_FOLDER = Path("rtl")
 
-app = typer.Typer(rich_markup_mode=None)
+rtl = options.group("Write a design's SystemVerilog, test it, or synthesise it.")
 
 
-@app.callback(invoke_without_command=True)
-def overview(context: typer.Context) -> None:
-    """Write a design's SystemVerilog, test it, or synthesise it."""
-    if context.invoked_subcommand is None:
-        typer.echo(context.get_help())
-
-
-@app.command(cls=options.Command)
+@rtl.command(cls=options.Command)
 def emit(
     npu: NpuOption = DEFAULT_NPU,
     settings: SetOption = None,
-    out: Annotated[
-        Path, typer.Option("--out", metavar="DIR", help="The folder to write.")
-    ] = DEFAULT_FOLDER,
+    out: Annotated[Path, option("--out", "DIR", "The folder to write.")] = DEFAULT_FOLDER,
     prefix: Annotated[
-        str, options.option("--prefix", "NAME", "The start of every module's name.")
+        str, option("--prefix", "NAME", "The start of every module's name.")
     ] = "systola_",
     source: Annotated[
-        str | None, options.option("--model", "MODEL", "A trained network for the example to run.")
+        str | None, option("--model", "MODEL", "A trained network for the example to run.")
     ] = None,
     inputs: Annotated[
-        Path | None, options.option("--input", "X.npy", "Its samples, of which the first few run.")
+        Path | None, option("--input", "X.npy", "Its samples, of which the first few run.")
     ] = None,
     until: options.UntilOption = None,
     dims: options.DimOption = None,
@@ -70,7 +61,7 @@ def emit(
         typer.echo(emit_text(config, out, paths))
 
 
-@app.command("test", cls=options.Command)
+@rtl.command("test", cls=options.Command)
 def run_tests(
     npu: NpuOption = DEFAULT_NPU,
     settings: SetOption = None,
@@ -81,17 +72,12 @@ def run_tests(
         ),
     ] = None,
     formal: Annotated[bool, typer.Option("--formal", help="Also run the formal proofs.")] = False,
-    only: Annotated[
-        str, typer.Option("--only", metavar="TEXT", help="Only the checks with this in their name.")
-    ] = "",
-    vcd: Annotated[
-        Path | None, typer.Option("--vcd", metavar="DIR", help="Leave each bench's waves here.")
-    ] = None,
+    only: Annotated[str, option("--only", "TEXT", "Only the checks with this in their name.")] = "",
+    vcd: Annotated[Path | None, option("--vcd", "DIR", "Leave each bench's waves here.")] = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Simulate the design's blocks against the Python models."""
-    from systola.errors import require_extra
     from systola.report.files.rtl import verdicts_document
     from systola.report.terminal.rtl import failure_message, verdicts_page
     from systola.rtl.emit.circuit import circuit_of
@@ -130,7 +116,7 @@ def run_tests(
         raise CheckFailedError(failure_message(failures))
 
 
-@app.command(cls=options.Command)
+@rtl.command(cls=options.Command)
 def synth(
     npu: NpuOption = DEFAULT_NPU,
     settings: SetOption = None,
@@ -144,7 +130,7 @@ def synth(
     ] = False,
     liberty: Annotated[
         Path | None,
-        typer.Option("--liberty", metavar="FILE", help="Also give its area in these cells."),
+        option("--liberty", "FILE", "Also give its area in these cells."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

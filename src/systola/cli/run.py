@@ -1,6 +1,5 @@
 """`systola run`."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from systola.cli import options
+from systola.cli.options import option
 from systola.cli.progress import progress_bar
 from systola.errors import SystolaError
 
@@ -17,27 +17,18 @@ if TYPE_CHECKING:
 WorkloadArgument = Annotated[
     str | None, typer.Argument(metavar="WORKLOAD", help=options.WORKLOAD_HELP)
 ]
-AOption = Annotated[
-    Path | None,
-    typer.Option("--a", metavar="A.npy", help="A real M×K matrix, in place of WORKLOAD."),
-]
-BOption = Annotated[
-    Path | None, typer.Option("--b", metavar="B.npy", help="The K×N matrix that multiplies it.")
-]
-ResultOption = Annotated[
-    Path | None, typer.Option("--result", metavar="Y.npy", help="Write the outputs, or A × B.")
-]
+ResultOption = Annotated[Path | None, option("--result", "Y.npy", "Write the outputs, or A × B.")]
 RequantiseOption = Annotated[
     int | None,
-    typer.Option("--requantise", metavar="SHIFT", help="Shift C right; store it as array.dtype."),
+    option("--requantise", "SHIFT", "Shift C right; store it as array.dtype."),
 ]
 MappingsOption = Annotated[
     Path | None,
-    typer.Option("--mappings", metavar="FILE", help="Force those of an edited --out table."),
+    option("--mappings", "FILE", "Force those of an edited --out table."),
 ]
 TimelineOption = Annotated[
     Path | None,
-    typer.Option("--timeline", metavar="FILE.json", help="Write a timeline for Perfetto."),
+    option("--timeline", "FILE.json", "Write a timeline for Perfetto."),
 ]
 
 
@@ -58,8 +49,8 @@ def run(
     labels: options.LabelsOption = None,
     until: options.UntilOption = None,
     mappings: MappingsOption = None,
-    a: AOption = None,
-    b: BOption = None,
+    a: options.AOption = None,
+    b: options.BOption = None,
     result: ResultOption = None,
     requantise: RequantiseOption = None,
     all_layers: options.AllOption = False,
@@ -78,13 +69,9 @@ def run(
     sizes = {"--batch": batch, "--dim": dims or None} | {f"--{x}": tokens[x] for x in tokens}
     matrix_options = {"--a": a, "--b": b, "--requantise": requantise}
     check_mode(source, matrix_options, sizes | {"--input": inputs, "--mappings": mappings})
-    for option, value in {
-        "--labels": labels,
-        "--until": until,
-        "--result": source and result,
-    }.items():
+    for name, value in (("--labels", labels), ("--until", until), ("--result", source and result)):
         if value is not None and not inputs:
-            raise SystolaError(f"{option} needs a trained model and its --input; add that")
+            raise SystolaError(f"{name} needs a trained model and its --input; add that")
     # The model checks these two. Typer could, but would import the model even for `--help`.
     method: dict[str, Any] = {"level": level.lower(), "objective": objective.lower(), "rate": rate}
     read = source, npu, a, b, inputs, labels, mappings
@@ -92,9 +79,8 @@ def run(
     chip = NPU(options.load_config(npu, settings))
     paths = out, html, result, timeline
     found = values = None
-    with ExitStack() as stack:
-        if method["level"] in SIMULATED or inputs:
-            method["progress"] = stack.enter_context(progress_bar("starting"))
+    with progress_bar(wanted=method["level"] in SIMULATED or bool(inputs)) as progress:
+        method["progress"] = progress
         if a and b:
             from systola.sim.numerics.operands import load_matrix
 
@@ -178,6 +164,6 @@ def check_mode(
         if source is None
         else (matrix_options, "real matrices, not a WORKLOAD")
     )
-    for option, value in unheeded.items():
+    for name, value in unheeded.items():
         if value is not None:
-            raise SystolaError(f"{option} is for {purpose}; leave out one or the other")
+            raise SystolaError(f"{name} is for {purpose}; leave out one or the other")

@@ -10,7 +10,7 @@ import typer
 from systola.cli import options
 from systola.cli.options import option
 from systola.cli.progress import progress_bar
-from systola.errors import SystolaError, suggest
+from systola.errors import SystolaError, printable, suggest
 
 if TYPE_CHECKING:
     from systola.studies.sweep.file import Entry, SweepFile
@@ -109,7 +109,7 @@ def sweep(
     from systola.studies.sweep.store import sidecar_of
 
     plan = read_sweep_file(file) if file else SweepFile()
-    changes = options.assignments("--set", settings, "array.rows=32")
+    changes = options.changes_of(settings)
     space = space_of(plan, vary or [], changes)
     trial = Trial(samples or plan.input, labels or plan.labels, until or plan.until)
     usual = default_objectives(space.keys, is_scored=trial.labels is not None)
@@ -143,7 +143,7 @@ def sweep(
     about = question.subject, question.inputs
     designs = [Outputs((about, x.name, x.group), [x.path], force=force) for x in wanted]
 
-    with progress_bar("starting") as progress:
+    with progress_bar() as progress:
         found = answer(
             question,
             out=out,
@@ -236,7 +236,6 @@ def wanted_pick(text: str, question: "Question") -> WantedPick:
 
 def pick_file(wanted: WantedPick, found: list["Pick"], answer: "Answer") -> str:
     from systola.config.template import as_toml
-    from systola.errors import printable
     from systola.report.view.facts import operators
 
     pick = next((p for p in found if (p.name, p.group) == (wanted.name, wanted.group)), None)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from systola.cli import options
+from systola.cli.options import option
 from systola.errors import CheckFailedError, SystolaError, quote
 
 if TYPE_CHECKING:
@@ -17,29 +18,17 @@ if TYPE_CHECKING:
 ShapeArgument = Annotated[
     str | None, typer.Argument(metavar="MxKxN", help="A product of small seeded values: 4x4x4.")
 ]
-AOption = Annotated[
-    Path | None, typer.Option("--a", metavar="A.npy", help="A real M×K matrix, in place of MxKxN.")
-]
-BOption = Annotated[
-    Path | None, typer.Option("--b", metavar="B.npy", help="The K×N matrix that multiplies it.")
-]
 LevelOption = Annotated[
     Literal["cycle", "rtl"],
     typer.Option("--level", case_sensitive=False, help="Clock the Python array, or the circuit."),
 ]
-CycleOption = Annotated[
-    int | None, typer.Option("--cycle", metavar="N", help="Show the PEs in this cycle.")
-]
+CycleOption = Annotated[int | None, option("--cycle", "N", "Show the PEs in this cycle.")]
 FollowOption = Annotated[
     list[str] | None,
-    typer.Option("--follow", metavar="'C[0,0]'", help="Follow a value of A, B or C; repeatable."),
+    option("--follow", "'C[0,0]'", "Follow a value of A, B or C; repeatable."),
 ]
-VcdOption = Annotated[
-    Path | None, typer.Option("--vcd", metavar="FILE", help="Write every register's waveform.")
-]
-HtmlOption = Annotated[
-    Path | None, typer.Option("--html", metavar="FILE", help="Write a page that plays the trace.")
-]
+VcdOption = Annotated[Path | None, option("--vcd", "FILE", "Write every register's waveform.")]
+HtmlOption = Annotated[Path | None, option("--html", "FILE", "Write a page that plays the trace.")]
 
 
 def trace(
@@ -47,8 +36,8 @@ def trace(
     npu: options.NpuOption = options.DEFAULT_NPU,
     settings: options.SetOption = None,
     level: LevelOption = "cycle",
-    a: AOption = None,
-    b: BOption = None,
+    a: options.AOption = None,
+    b: options.BOption = None,
     cycle: CycleOption = None,
     follow: FollowOption = None,
     vcd: VcdOption = None,

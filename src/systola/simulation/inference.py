@@ -78,9 +78,9 @@ class Inference:
         )
 
     def _constants(self, batches: int) -> dict[Place, Matrix]:
-        found = {}
+        found, layers = {}, with_batch(self.trained.workload, batches).layers
         for (index, place), rows in self.trained.constants.items():
-            layer = with_batch(self.trained.workload, batches).layers[index]
+            layer = layers[index]
             assert isinstance(layer, Computed)
             found[index, place] = np.resize(rows, (layer.second_positions, layer.channels))
         return found

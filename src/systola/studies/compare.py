@@ -9,6 +9,7 @@ from math import fsum
 
 from systola.config import NPUConfig
 from systola.config.npu import PROSE_KEYS
+from systola.config.records import dotted_keys, flatten
 from systola.errors import SystolaError
 from systola.model.estimate import check_rate, check_request
 from systola.model.results import Bound, LayerResult, Level, Objective, Progress, Report
@@ -59,7 +60,7 @@ class Values:
         return 1 - (self.values[of] or 0) / (self.values[against] or 1)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Row:
     """The layers that do the same work on each design. A design may have none."""
 
@@ -72,7 +73,7 @@ class Row:
     def kind(self) -> str:
         return next(own[0].kind for own in self.layers if own)
 
-    @property
+    @cached_property
     def latency_s(self) -> Values:
         return Values(tuple(fsum(x.latency_s for x in own) if own else None for own in self.layers))
 
@@ -80,7 +81,7 @@ class Row:
     def energy_pj(self) -> Values:
         return Values(tuple(fsum(x.energy_pj for x in own) if own else None for own in self.layers))
 
-    @property
+    @cached_property
     def bounds(self) -> tuple[Bound | None, ...]:
         return tuple(_bound(own) if own else None for own in self.layers)
 
@@ -98,7 +99,8 @@ class Comparison:
     @cached_property
     def keys(self) -> dict[str, tuple[object, ...]]:
         """The keys in which the designs differ, with derived ones filled in."""
-        designs = [_dotted(report.npu) for report in self.reports]
+        known = dotted_keys(NPUConfig)
+        designs = [dict(flatten(report.npu.resolved(), known)) for report in self.reports]
         values = {
             key: tuple(x[key] for x in designs) for key in designs[0] if key not in PROSE_KEYS
         }
@@ -181,14 +183,6 @@ def labels_of(names: Sequence[str], sources: Sequence[str | None] = ()) -> tuple
     return tuple(labels)
 
 
-def _dotted(config: NPUConfig) -> dict[str, object]:
-    keys: dict[str, object] = {}
-    for name, value in config.resolved().items():
-        is_section = isinstance(value, dict)
-        keys |= {f"{name}.{key}": x for key, x in value.items()} if is_section else {name: value}
-    return keys
-
-
 def _row_name(report: Report, layer: LayerResult) -> str:
     return BLOCK_NUMBER.sub("*", layer.name) if report.source.divider else layer.name
 
@@ -213,7 +207,9 @@ def _merged(orders: Iterable[Iterable[str]]) -> list[str]:
 
 
 def _bound(layers: Sequence[LayerResult]) -> Bound:
+    if len(layers) == 1:
+        return layers[0].bound
     cycles = Counter[Bound]()
     for layer in layers:
         cycles.update(layer.causes.by_bound())
-    return max(cycles, key=cycles.__getitem__) if layers[1:] and cycles.total() else layers[0].bound
+    return max(cycles, key=cycles.__getitem__) if cycles.total() else layers[0].bound

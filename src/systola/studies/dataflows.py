@@ -24,13 +24,18 @@ from systola.sim.chip.run import run_program
 from systola.sim.numerics.seeded import seeded_values
 from systola.simulation.chips import datapath_for, interpreted_s
 from systola.simulation.level import check_results
-from systola.studies.row_stationary import RowCheck, RowLayer, check_stepped, row_layers
+from systola.studies.row_stationary import (
+    CHECK_PATIENCE_S,
+    RowCheck,
+    RowLayer,
+    check_stepped,
+    row_layers,
+)
 from systola.workload import product
 from systola.workload.layers import Attention, Computed, Product, Workload
 
 OPERANDS = ("A", "B", "C")
-CHECK_PATIENCE_S = 1.0
-CROPS = (64, 32, 16, 8)
+CROPS = (64, 32, 24, 16, 8)
 STAND_IN = {"array.rows": 4, "array.cols": 4}
 """The changes to the reference design that is clocked when the given one is too slow."""
 
@@ -199,10 +204,8 @@ def _layer_traffic(
 def _counts(
     machine: Machine, loops: LoopClass, job: Job, tiling: Tiling
 ) -> dict[str, dict[str, int]]:
-    edges, results = (
-        edge_counts(machine, job, tiling),
-        job.shape.groups * job.shape.n * length_of(tiling.m),
-    )
+    edges = edge_counts(machine, job, tiling)
+    results = job.shape.groups * job.shape.n * length_of(tiling.m)
     moved = traffic_of(machine, job, tiling)
     dram = {"A": moved.a.size_bytes, "B": moved.b.size_bytes, "C": moved.c.size_bytes}
     port_bits = {

@@ -20,6 +20,7 @@ from systola.workload.layers import Axis, Layer, Product, Workload
 
 CROPS = (32, 16, 12, 8, 6, 4, 3, 2, 1)
 CHECK_PATIENCE_S = 0.3
+"""About the longest that a check may take in the interpreter."""
 INTERPRETED_S_PER_STEP = 1e-5
 INTERPRETED_S_PER_PE_OUTPUT = 1e-5
 CHECK_INPUTS = 2**20

@@ -44,12 +44,12 @@ def timeline(workload: Workload, report: Report, max_slots: int = MAX_SLOTS) -> 
     The engines appear only at the levels that run the workload's own schedule.
     """
     check_report(workload, report)
-    now = 0
     if report.level in ("analytical", "cycle") or (report.level == "rtl" and _is_whole(report)):
         yield from _turn_slices(
             Layout(plan_of(report.npu, report.source, report.objective)), report, max_slots
         )
         return
+    now = 0
     for layer in report.layers:
         for name, cycles, whose in (
             ("dispatch", layer.dispatch_cycles, None),

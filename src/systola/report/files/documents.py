@@ -18,11 +18,7 @@ def run_document(
     report: "Report", advice: "Advice", found: "Computation | None" = None
 ) -> Document:
     return {
-        "workload": report.workload,
-        "batch": report.batch,
-        "npu": report.npu.resolved(),
-        "level": report.level,
-        "objective": report.objective,
+        **_what_ran(report),
         "rate": report.rate,
         "totals": asdict(report.totals),
         "language": asdict(report.language) if report.language else None,
@@ -44,8 +40,26 @@ def run_document(
     }
 
 
+def _what_ran(report: "Report") -> Document:
+    return {
+        "workload": report.workload,
+        "batch": report.batch,
+        "npu": report.npu.resolved(),
+        "level": report.level,
+        "objective": report.objective,
+    }
+
+
 def result_document(layer: "LayerResult") -> Document:
-    return {"name": layer.name, "kind": layer.kind} | asdict(layer)
+    return {"name": layer.name, "kind": layer.kind} | _fields(layer)
+
+
+def _fields(record: Any) -> Document:
+    """Do as `asdict` does, which copies each number and so is slow on thousands of layers."""
+    values = {name: getattr(record, name) for name in record.__dataclass_fields__}
+    return values | {
+        name: _fields(x) for name, x in values.items() if hasattr(x, "__dataclass_fields__")
+    }
 
 
 def workload_document(workload: Workload) -> Document:
@@ -97,11 +111,7 @@ def _layer_document(layer: Layer) -> Document:
 def explanation_document(found: "Explanation") -> Document:
     report = found.report
     return {
-        "workload": report.workload,
-        "batch": report.batch,
-        "npu": report.npu.resolved(),
-        "level": report.level,
-        "objective": report.objective,
+        **_what_ran(report),
         "layer": result_document(found.layer),
         "dimensions": _layer_document(found.source),
         "loops": [asdict(x) for x in found.loops],
