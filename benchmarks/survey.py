@@ -1,87 +1,143 @@
 """Every command and public function on a small and a large input, cold and warm.
 
 Cold is the first use with empty caches; warm is the second. Each case has its own process.
+Exits 1 if a case fails, or if a command or a public name has none.
 """
 
 import argparse
+import compileall
 import json
 import os
-import random
 import re
 import shlex
-import shutil
 import sys
 import tempfile
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 from process import SYSTOLA, describe_machine, time_process
+from survey_inputs import write_inputs
 
-MIXTRAL = Path(__file__).parents[1] / "tests/workload/llm_cases/mixtral-8x7b.json"
-TOPOLOGY_ROWS = 5000
+import systola
+from systola import cli
 
+SYSTEM = "--npu h100 --set system.chips=8"
 COMMANDS = [
     "--help",
     "npu list",
     "npu show tpu-v1",
-    "npu new --force",
+    "npu new",
     "inspect 37x53x71",
     "inspect densenet121.onnx",
     "inspect rows.csv",
     "run 37x53x71",
     "run vgg19.onnx",
     "run densenet121.onnx",
-    "run densenet121.onnx --html run.html --force",
-    "run mixtral.json --prefill 4096 --decode 4096",
     "run rows.csv",
+    "run 37x53x71 --html product.html",
+    "run vgg19.onnx --html run.html --out run.csv --timeline run.json",
+    "run 37x53x71 --mappings product-mappings.csv",
+    "run vgg19.onnx --mappings vgg19-mappings.csv",
+    "run mixtral.json --prefill 4096 --decode 4096",
+    "run mixtral.json --prefill 16 --generate 8",
+    "run mixtral.json --prefill 2048 --generate 2048 --batch 16",
+    "run 37x53x71 --set system.chips=2 --batch 2",
+    f"run mixtral.json --decode 4096 --batch 32 {SYSTEM}",
+    "run --a small.npy --b small.npy",
+    "run --a large.npy --b large.npy",
+    "run shallow.onnx --input shallow.npy",
+    "run deep.onnx --input deep.npy",
     "run 7x9x11 --level cycle",
     "run 300x500x700 --level cycle",
+    "explain 37x53x71",
+    "explain densenet121.onnx 100",
+    "compare 37x53x71 --npu edge --npu reference",
+    "compare densenet121.onnx --npu edge --npu reference --html compare.html",
+    "compile shallow.onnx --input shallow.npy --out shallow",
+    "compile deep.onnx --input deep.npy --out deep",
     "dataflows 37x53x71",
     "dataflows densenet121.onnx",
     "roofline",
     "roofline densenet121.onnx mixtral.json --npu edge",
-    "sweep vgg19.onnx --vary array.rows=8,24,40",
+    "sweep 37x53x71 --vary array.rows=8,24,40",
+    "sweep vgg19.onnx --vary array.rows=8:40:8 --vary array.cols=8:40:8 --html sweep.html",
+    "validate times8.csv --npu edge",
+    "validate times200.csv --npu edge",
     "trace 5x7x3",
-    "trace 60x60x60 --html trace.html --force",
+    "trace 60x60x60 --html trace.html",
+    "probe simd --quick",
     "rtl emit",
     "rtl emit --set array.shape=128x128 --out large",
+    "rtl emit --model deep.onnx --input deep.npy --out trained",
 ]
 SLOW_COMMANDS = [
     "run vgg19.onnx --level cycle --set array.shape=64x64",
+    "run 7x9x11 --level rtl --set array.shape=4x4",
     "sweep densenet121.onnx --vary array.rows=8:128:8 --vary array.cols=8:128:8"
     " --vary sram.size_kib=128:16384:x2",
+    "validate times8.csv --npu edge --fit",
     "probe --quick",
     "rtl test --set array.shape=4x4",
     "rtl synth --block mac",
 ]
 
-DENSENET = "workload = load_workload('densenet121.onnx')"
-REPORT = f"{DENSENET}; report = NPU().estimate(workload)"
-SWEEP = "sweep(load_workload('37x53x71'), NPUConfig.load(), {'array.rows': [8, 24]}"
+PRODUCT = "product = load_workload('37x53x71')"
+DENSENET = "densenet = load_workload('densenet121.onnx')"
+ESTIMATED = f"{PRODUCT}; estimated = NPU().estimate(product)"
+REPORT = f"{DENSENET}; report = NPU().estimate(densenet)"
+ROWS = "rows = NPU().estimate(load_workload('rows.csv'), 'textbook')"
+SMALL, LARGE = "small = numpy.load('small.npy')", "large = numpy.load('large.npy')"
+CHAIN = """
+def chain(net, layers):
+    x = net.input
+    for at in range(layers):
+        x = net.conv(x, 8 + at % 50, kernel=3)
+    return net.workload()
+"""
+KEYS = "NPUConfig.load(), {'array.rows': range(8, 41, 8), 'array.cols': range(8, 41, 8)}"
 FUNCTIONS = [  # What to prepare, and the call to time.
     ("", "NPUConfig.load('kv260')"),
+    ("", "load_workload('37x53x71')"),
     ("", "load_workload('densenet121.onnx')"),
     ("", "load_workload('rows.csv')"),
-    (DENSENET, "NPU().estimate(workload)"),
-    ("a = matrix(37)", "NPU().run(a, a)"),
-    ("large = matrix(2048)", "NPU().run(large, large)"),
-    ("row = matrix(1000).ravel()", "MACUnit().mac(row, row)"),
+    (CHAIN, "chain(Network('short', (3, 64, 64)), 3)"),
+    (CHAIN, "chain(Network('long', (3, 64, 64)), 1000)"),
+    (PRODUCT, "NPU().estimate(product)"),
+    (DENSENET, "NPU().estimate(densenet)"),
+    (ESTIMATED, "NPU().advice(product, estimated)"),
+    (REPORT, "NPU().advice(densenet, report)"),
+    (SMALL, "NPU().run(small, small)"),
+    (LARGE, "NPU().run(large, large)"),
+    ("shallow = load_workload('shallow.onnx')", "NPU().infer(shallow, 'shallow.npy')"),
+    ("deep = load_workload('deep.onnx')", "NPU().infer(deep, 'deep.npy')"),
+    (SMALL, "MACUnit().mac(small[0], small[1])"),
+    (LARGE, "MACUnit().mac(large.ravel(), large.ravel())"),
     ("", "Memory(1024, 16).write(1000)"),
-    ("a = matrix(37)", "SystolicArray(5, 7).run(a, a)"),
+    (SMALL, "SystolicArray(5, 7).run(small, small)"),
+    (LARGE, "SystolicArray(64, 64).run(large[:, :512], large[:512, :512])"),
+    (ESTIMATED, "display(estimated)._repr_html_()"),
     (REPORT, "display(report)._repr_html_()"),
-    (REPORT, "write_timeline(workload, report, 'timeline.json', overwrite=True)"),
-    ("", "dataflows('37x53x71')"),
+    (ROWS, "display(rows)._repr_html_()"),
+    (ESTIMATED, "write_timeline(product, estimated, 'product.json')"),
+    (REPORT, "write_timeline(densenet, report, 'densenet.json')"),
+    (PRODUCT, "compare(product, ['edge', 'reference'])"),
+    (DENSENET, "compare(densenet, ['edge', 'reference'])"),
+    (PRODUCT, "dataflows(product)"),
+    (DENSENET, "dataflows(densenet)"),
     ("", "roofline()"),
-    ("", f"{SWEEP})"),
-    (f"{SWEEP}, out='swept.csv')", "read_sweep('swept.csv')"),
-    ("million = generator.random((10**6, 3))", "pareto_front(million)"),
+    (DENSENET, "roofline(densenet)"),
+    ("", "validate('times8.csv', 'edge')"),
+    ("", "validate('times200.csv', 'edge')"),
+    ("", "probe('simd', quick=True)"),
+    (PRODUCT, f"sweep(product, {KEYS})"),
+    ("vgg = load_workload('vgg19.onnx')", f"sweep(vgg, {KEYS})"),
+    (f"{PRODUCT}; sweep(product, {KEYS}, out='swept.csv')", "read_sweep('swept.csv')"),
+    ("hundred = random.random((100, 3))", "pareto_front(hundred)"),
+    ("million = random.random((10**6, 3))", "pareto_front(million)"),
 ]
 TIMED_TWICE = """
-import time, numpy, systola
-generator = numpy.random.default_rng(0)
-def matrix(side):
-    return generator.integers(-128, 128, (side, side), numpy.int8)
+import time, numpy
+random = numpy.random.default_rng(0)
 {imports}
 {prepare}
 times_s = []
@@ -93,49 +149,54 @@ print(times_s)
 """
 
 
-def write_inputs(folder: Path) -> None:
-    networks = Path(find_spec("onnx").origin).parent / "backend/test/data/light"
-    for name in ("densenet121", "vgg19"):
-        shutil.copy(networks / f"light_{name}.onnx", folder / f"{name}.onnx")
-    shutil.copy(MIXTRAL, folder / "mixtral.json")
-    size = random.Random(0).randint
-    rows = [f"g{i},{size(1, 2000)},{size(1, 2000)},{size(1, 2000)}," for i in range(TOPOLOGY_ROWS)]
-    (folder / "rows.csv").write_text("\n".join(["Layer,M,N,K,", *rows]))
-
-
 def time_command(arguments: str, folder: Path) -> tuple[float, float, float]:
     cold, warm = (time_process([SYSTOLA, *shlex.split(arguments)], folder)[0] for _ in range(2))
     return cold.cpu_s, warm.cpu_s, max(cold.peak_rss_mb, warm.peak_rss_mb)
 
 
 def time_function(prepare: str, call: str, folder: Path) -> tuple[float, float, float]:
-    from systola import __all__ as public
-
-    imports = "\n".join(f"from systola import {name}" for name in public if name in prepare + call)
+    used = {*re.findall(r"\b\w+(?=[(.])", f"{prepare} {call}")} & {*systola.__all__}
+    imports = "\n".join(f"from systola import {name}" for name in sorted(used))
     program = TIMED_TWICE.format(imports=imports, prepare=prepare, call=call)
     usage, printed = time_process([sys.executable, "-c", program], folder)
     cold_s, warm_s = json.loads(printed)
     return cold_s, warm_s, usage.peak_rss_mb
 
 
-def main() -> None:
+def untimed() -> set[str]:
+    """Return the commands and the public names, other than results and errors, without a case."""
+    public = {name for name in systola.__all__ if not name.endswith(("Result", "Error"))}
+    called = {name for _, call in FUNCTIONS for name in re.findall(r"\w+", call)}
+    return (public - called) | (set(cli.COMMANDS) - {words.split()[0] for words in COMMANDS})
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="a pattern that picks the cases")
-    parser.add_argument("--slow", action="store_true", help="add those that compile or synthesise")
+    parser.add_argument(
+        "--slow", action="store_true", help="add those that compile, fit or synthesise"
+    )
     options = parser.parse_args()
     commands = COMMANDS + SLOW_COMMANDS * options.slow
     cases = {f"systola {words}": partial(time_command, words) for words in commands}
     cases |= {call: partial(time_function, prepare, call) for prepare, call in FUNCTIONS}
+    faults = [f"{name} has no case" for name in sorted(untimed())]
+    compileall.compile_dir(Path(systola.__file__).parent, quiet=1)  # as an installer does
     print(describe_machine(), "\n\n| Case | Cold, CPU s | Warm, CPU s | MB |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         write_inputs(Path(folder))
-        for name, measure in cases.items():
-            if re.search(options.only, name):
-                caches = tempfile.mkdtemp(dir=folder)
-                os.environ.update(NUMBA_CACHE_DIR=caches, XDG_CACHE_HOME=caches)
-                cold_s, warm_s, peak_mb = measure(Path(folder))
-                print(f"| `{name}` | {cold_s:.3f} | {warm_s:.3f} | {peak_mb:.0f} |", flush=True)
+        for name in filter(re.compile(options.only).search, cases):
+            caches = tempfile.mkdtemp(dir=folder)
+            os.environ.update(NUMBA_CACHE_DIR=caches, XDG_CACHE_HOME=caches, XDG_STATE_HOME=caches)
+            try:
+                cold_s, warm_s, peak_mb = cases[name](Path(folder))
+            except SystemExit as failure:
+                faults.append(str(failure))
+                continue
+            print(f"| `{name}` | {cold_s:.3f} | {warm_s:.3f} | {peak_mb:.0f} |", flush=True)
+    print(*faults, sep="\n", file=sys.stderr)
+    return int(bool(faults))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
