@@ -1,4 +1,4 @@
-"""Five tiny chips, and short programs that between them use all of the datapath."""
+"""Six tiny chips, and short programs that between them use all of the datapath."""
 
 from dataclasses import replace
 from math import prod
@@ -58,6 +58,7 @@ CHIPS = {
         "sram.banks": 1,
         "accumulator.size_kib": 0.25,
     },
+    "one-beat-table": {"array.shape": "32x1", "array.dtype": "int4", "sram.size_kib": 1},
     "two-word-banks": {"array.shape": "2x2", "sram.size_kib": 1 / 16, "sram.banks": 16},
 }
 
@@ -154,6 +155,7 @@ def _sound(config: NPUConfig) -> dict[str, tuple[str, Case]]:
         "one position": ("int16", case(_pool(1, 2, _window(3, 3), _window(3, 3)))),
         "gate": ("ws int16", case(_pair(5, 3, "mul", ("sigmoid",)), second_zero=-3)),
         "clamps": ("int4", case(_pair(12, 4), **narrow)),
+        "a table": ("one-beat-table", case(_product(24, 2, 2, fused=("sigmoid",)))),
         "too long a table": ("int4", case(_product(16, 2, 4, fused=("sigmoid",)), damage=_overrun)),
         "rings": ("ws is", case(_conv(1, 2, 3, same, _window(2, 1), second=added), damage=_turn)),
     }

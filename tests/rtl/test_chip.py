@@ -128,6 +128,14 @@ def test_three_levels_agree_on_networks(seed):
         assert_three_levels_agree(config, workload)
 
 
+def test_three_levels_agree_where_the_look_up_table_is_one_beat():
+    keys = {"array.shape": "32x1", "array.dtype": "int4", "sram.size_kib": 1, "dram.latency_ns": 1}
+    config = NPUConfig.load("reference", keys)
+    assert config.bus_bytes == 16
+    layer = Product("product", "gemm", 24, 2, 2, fused=("sigmoid",))
+    assert_three_levels_agree(config, Workload("table", (layer,)))
+
+
 @pytest.mark.parametrize("seed", range(DESIGNS // 3))
 def test_three_levels_agree_on_stripes_parts_of_a_batch_and_kept_weights(seed):
     rng = random.Random(seed)
