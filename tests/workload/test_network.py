@@ -109,6 +109,14 @@ def test_the_clocked_chip_computes_every_layer(seed):
     assert "its results equal NumPy's" in report.notes[-1]
 
 
+@pytest.mark.parametrize(("channels", "words"), [(4, "results equal"), (3, "Layer head would")])
+def test_a_flatten_that_would_split_a_byte_is_named(channels, words):
+    net = Network("half bytes", input=(2, 3))
+    net.dense(net.conv(net.input, channels), 2, name="head")
+    config = NPUConfig.load("reference", {"array.shape": "4x4", "array.dtype": "int4"})
+    assert words in assert_levels_agree(config, net.workload()).notes[-1]
+
+
 @pytest.mark.parametrize("seed", range(CASES))
 def test_a_crop_runs_in_a_small_sram(seed):
     rng = random.Random(seed)

@@ -28,6 +28,7 @@ from systola.sim.numerics.seeded import seeded_values, seeded_weights
 from systola.simulation.chips import on_circuit, on_clocked_chip
 from systola.simulation.subset import circuit_subset
 from systola.workload.layers import Computed, Workload
+from systola.workload.wiring import wire
 
 CROSSING_NOTE = "The analytical level does not count the delays and buffers of the clock crossing."
 
@@ -166,7 +167,21 @@ def check_results(
                         f"layer {layer.name}: {wrong:,} of {layer.results:,} simulated results "
                         "differ from NumPy's; this is a fault in systola, so please report it"
                     )
-    if not compared:
-        return []
     which = f"of {len(layers) - unknown:,} of {len(layers):,} layers " * (unknown > 0)
-    return [f"The chip ran one program on seeded values, and its results {which}equal NumPy's."]
+    note = f"The chip ran one program on seeded values, and its results {which}equal NumPy's."
+    return [note] * (compared > 0) + [
+        f"Layer {name} would read rows of 4-bit values that end inside a byte, which the chip "
+        "cannot do. Its time is counted, but its values and those that follow from them are not "
+        "checked; give the tensor an even number of channels."
+        for name in _split_bytes(plan)[:1]
+    ]
+
+
+def _split_bytes(plan: Plan) -> list[str]:
+    """Name the layers that would find their operands in place, were each element whole bytes."""
+    rows = zip(plan.workload.layers, plan.wiring.links, wire(plan.workload).links, strict=True)
+    return [
+        layer.name
+        for layer, own, wide in rows
+        if isinstance(layer, Computed) and wide.a.is_exact and not own.a.is_exact
+    ]
