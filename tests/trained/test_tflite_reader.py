@@ -79,6 +79,13 @@ def test_every_operator_is_accounted_for_once(tmp_path):
     assert NPU().estimate(workload).host == workload.host
 
 
+def test_what_an_unmodelled_operator_reads_reaches_dram(tmp_path):
+    b = Builder()
+    x = b.conv(b.input(1, 8, 8, 3), 4)
+    path = b.save(tmp_path / "a.tflite", b.conv(x, 4), b.op("FLOOR", [x]))
+    assert NPU().estimate(load_workload(path)).layers[0].dram_write_bytes >= 8 * 8 * 4
+
+
 def test_an_open_batch_hides_none_of_a_dilated_convolutions_work(tmp_path):
     b = Builder()
     x = b.input(1, 8, 8, 3)

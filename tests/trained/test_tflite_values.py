@@ -211,6 +211,37 @@ def test_each_operator(name, tmp_path, monkeypatch):
         )
 
 
+def rearranged_at_random(seed, folder):
+    """Each step reads earlier tensors, so that parts are shared between joins, slices and views."""
+    b = Builder(seed)
+    rng, x = b.rng, b.input(1, 2, 2, 3)
+    made = [x, *(b.conv(x, n, (1, 1), coding=b.coding(x)) for n in (2, 4))]
+    for step in rng.choice(["join", "join", "slice", "view", "function", "sum"], 7):
+        x = int(rng.choice(made))
+        *sides, channels = b.shape(x)
+        if step == "join":
+            others = [y for y in made if list(b.shape(y)[:-1]) == sides]
+            made.append(b.concat(x, *rng.choice(others, rng.integers(1, 3)).tolist()))
+        elif step == "slice":
+            start, end = sorted(rng.choice(channels + 1, 2, replace=False))
+            shape = [*sides, end - start]
+            made.append(b.moved("SLICE", x, shape, [0, 0, 0, start], shape))
+        elif step == "view":
+            size = np.prod(b.shape(x))
+            shape = [1, 1, 1, size] if size % 4 or rng.integers(2) else [1, 2, 2, size // 4]
+            made.append(b.moved("RESHAPE", x, shape, shape))
+        elif step == "function":
+            made.append(b.op("HARD_SWISH", [x], coding=b.coding(x)))
+        else:
+            made.append(b.op("ADD", [x, x], coding=b.coding(x), kind="Add"))
+    return b.save(folder / "model.tflite", *(b.dense(y, 2) for y in made[-3:]), made[-4])
+
+
+def test_joins_slices_and_views_in_any_order(tmp_path):
+    for seed in range(10 * SEEDS):
+        assert_equals_litert(rearranged_at_random(seed, tmp_path), DESIGNS[0], "analytical", seed)
+
+
 @pytest.mark.parametrize("name", ["differences", "stored terms", "excitation", "averages"])
 def test_on_the_circuit(name, tmp_path):
     config = NPUConfig.load("edge", {"array.shape": "8x4", "dram.latency_ns": 2})

@@ -13,7 +13,7 @@ from systola.compiler.inputs import channels_of, input_load, input_windows, reac
 from systola.compiler.site import Site, Spot, bases_of
 from systola.compiler.tiles import Fields, Tiles, buffer_place, tiles_at
 from systola.config.coding import column_bits, is_coded
-from systola.config.machine import ACTIVATION, IS, OS, WEIGHT, WS
+from systola.config.machine import ACTIVATION, IS, OS, WEIGHT, WS, ceil_div
 from systola.model.cost.buffers import buffers_of
 from systola.model.cost.job import CHANNEL_SCALES, NO_SCALES, SECOND, A, B, C, Job, merges_taps
 from systola.model.cost.moves import (
@@ -64,10 +64,6 @@ def tiled_instructions(site: Site) -> Iterator[Instructions]:
 
 def _by_kind(cut: Cut, is_last: Any, measure: Any) -> Any:
     return np.where(is_last, measure(cut.last), measure(cut.full))
-
-
-def _ceil(dividend: Any, divisor: Any) -> Any:
-    return -(-dividend // divisor)
 
 
 class _Walk:
@@ -182,9 +178,9 @@ class _Walk:
         channels, n = channels_of(self.site, tiles)[1], tiles.n.size
         run = np.where(merges, self.shape.windows[0].kernel * channels, channels)
         edge = machine.rows if layout.dataflow == OS else machine.cols
-        position_folds = 1 if layout.dataflow == WS else _ceil(tiles.m.size, edge)
-        column_folds = 1 if layout.dataflow == IS else _ceil(n, machine.cols)
-        outputs = _ceil(tiles.g.size, layout.pack) * position_folds * column_folds
+        position_folds = 1 if layout.dataflow == WS else ceil_div(tiles.m.size, edge)
+        column_folds = 1 if layout.dataflow == IS else ceil_div(n, machine.cols)
+        outputs = ceil_div(tiles.g.size, layout.pack) * position_folds * column_folds
         depth = _by_kind(self.tiling.k, tiles.k.is_last, lambda piece: piece.work)
         is_diagonal = layout.engine == ARRAY and layout.pack > 1
         all_rows = max(1, layout.load_cycles, machine.rows * (layout.engine == ARRAY))
@@ -193,7 +189,7 @@ class _Walk:
             "half": tiles.output % 2,
             "starts_sums": tiles.k.number == 0,
             "takes_greatest": self.site.takes_greatest,
-            "folds": _ceil(outputs, layout.across) * depth * job.passes,
+            "folds": ceil_div(outputs, layout.across) * depth * job.passes,
             "load_cycles": layout.load_cycles,
             "run": layout.pack * run,
             "all_runs": tiles.g.size * run,
@@ -214,7 +210,7 @@ class _Walk:
         machine, job, tiling, tiles = self.machine, self.job, self.tiling, self.tiles
         constants, is_first = self.site.constants, tiles.k.is_last & (tiles.output == 0)
         if job.table_bytes:
-            beats = _ceil(job.table_bytes, machine.beat_bytes)
+            beats = ceil_div(job.table_bytes, machine.beat_bytes)
             yield 1, is_first, {"table_dram": constants.table, "table_beats": beats}
             yield 2, tiles.k.is_last, {"looks_up": 1}
         if job.scales == NO_SCALES or not constants.scales:
@@ -237,7 +233,7 @@ class _Walk:
                 tiling.n, tiles.n.is_last, lambda n: scale_records(machine, job, g.size, n.size)
             ),
         )
-        beats = _ceil(job.record_bytes, machine.beat_bytes)
+        beats = ceil_div(job.record_bytes, machine.beat_bytes)
         sizes = {"bytes": job.record_bytes, "beats": beats, "stride": beats * machine.beat_bytes}
         load = sizes | {"dram": address, "half": half, "runs": records}
         yield 1, loads & tiles.k.is_last, {f"scales_{name}": x for name, x in load.items()}
@@ -254,7 +250,9 @@ class _Walk:
             fold = np.full_like(n, self.job.drain_lanes)
         elif layout.pack > 1 or layout.engine == LANES:
             groups, columns, fold = 1, self.columns, layout.pack * n
-        rows = _ceil(m, machine.cols) * n if layout.dataflow == IS else _ceil(columns, fold) * m
+        rows = (
+            ceil_div(m, machine.cols) * n if layout.dataflow == IS else ceil_div(columns, fold) * m
+        )
         return self.site.finish._asdict() | {
             "c_rows": m,
             "c_half": tiles.output % 2,

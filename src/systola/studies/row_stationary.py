@@ -13,7 +13,6 @@ from systola.sim.array.row_mapping import (
     RowMapping,
     row_counts,
     row_mapping,
-    span_of,
 )
 from systola.sim.array.row_stationary import RowStationaryArray
 from systola.workload.layers import Axis, Layer, Product, Workload
@@ -91,8 +90,7 @@ def _interpreted_s(conv: Convolution, counts: RowCounts) -> float:
 def _cropped(conv: Convolution, most: int) -> Convolution:
     def cut(axis: Axis, most_outputs: int) -> Axis:
         axis = replace(axis, outputs=min(axis.outputs, most_outputs), kernel=min(axis.kernel, most))
-        reach = (axis.outputs - 1) * axis.stride + span_of(axis) - axis.padding
-        return replace(axis, inputs=max(1, min(axis.inputs, reach)))
+        return replace(axis, inputs=max(1, min(axis.inputs, axis.reach - axis.padding)))
 
     # The rows are what is laid on the array, so they are kept at the cost of the other sizes.
     few = max(most // 2, 1)

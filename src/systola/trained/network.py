@@ -13,6 +13,8 @@ from systola.workload.layers import Workload
 
 Place = tuple[int, int]
 """A layer, and the place of an operand in its `operands`."""
+SECOND = 2
+"""The place of a second tensor."""
 
 
 class Port(NamedTuple):
@@ -21,6 +23,11 @@ class Port(NamedTuple):
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+
+    @property
+    def batched_shape(self) -> tuple[int, ...]:
+        """A port of one axis has no batch, and is one sample."""
+        return self.shape if len(self.shape) > 1 else (1, *self.shape)
 
 
 class Coding(NamedTuple):

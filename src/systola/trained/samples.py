@@ -23,11 +23,6 @@ def _shape_text(shape: Sequence[object]) -> str:
     return "×".join(map(str, shape)) or "one number"
 
 
-def _batched(port: Port) -> tuple[int, ...]:
-    """A port of one axis has no batch."""
-    return port.shape if len(port.shape) > 1 else (1, *port.shape)
-
-
 def _path_of(given: object) -> Path | None:
     return Path(given) if isinstance(given, str | os.PathLike) else None
 
@@ -71,9 +66,9 @@ class Samples:
             )
         self._sources = [given[name] for name in names]
         arrays = self.arrays()
-        self.batch, self.count = _batched(ports[0])[0], len(arrays[0])
+        self.batch, self.count = ports[0].batched_shape[0], len(arrays[0])
         for port, array in zip(ports, arrays, strict=True):
-            if len(array) * self.batch != self.count * _batched(port)[0]:
+            if len(array) * self.batch != self.count * port.batched_shape[0]:
                 raise SystolaError(
                     f"{self.name}: {quote(port.name)} has {len(array):,} samples and "
                     f"{quote(names[0])} {self.count:,}; give each as many"
@@ -86,7 +81,7 @@ class Samples:
         return [self._checked(_as_array(source, self.name), port) for source, port in pairs]
 
     def _checked(self, array: Matrix, port: Port) -> Matrix:
-        each, where = _batched(port)[1:], f"{self.name}: the model's input {quote(port.name)}"
+        each, where = port.batched_shape[1:], f"{self.name}: the model's input {quote(port.name)}"
         is_wider_float = array.dtype.kind == port.dtype.kind == "f" and array.itemsize > 4
         if array.dtype.name != port.dtype.name and not is_wider_float:
             fix = f"convert them with astype('{port.dtype}') if their values are the model's"
@@ -117,7 +112,7 @@ class Samples:
             yield from map(list, zip(*parts, strict=True))
 
     def _part(self, array: Matrix, port: Port, numbers: range) -> Matrix:
-        rows = _batched(port)[0]
+        rows = port.batched_shape[0]
         wanted = np.arange(numbers.start * rows, numbers.stop * rows).clip(max=len(array) - 1)
         with np.errstate(over="ignore"):
             part = np.asarray(array[wanted], port.dtype)

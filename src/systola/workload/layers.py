@@ -1,6 +1,7 @@
 """The records that every reader produces and every level consumes."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
@@ -28,6 +29,9 @@ class Operand:
 
 WEIGHTS = Operand("weight")
 
+MAX_AXES = 3
+MAX_KERNEL_ROWS = 8
+"""Of a transposed convolution that the chip computes. Each takes two layers."""
 MAX_CELL_COUNTS = 16
 """The smallest scale buffer has this many records, and an average takes one for each count."""
 CLAMPS = frozenset({"relu", "relu6", "clip"})
@@ -59,6 +63,16 @@ class Axis:
     dilation: int = 1
     padding: int = 0
     """Below 0 in a crop, which skips so many inputs."""
+
+    @property
+    def span(self) -> int:
+        """The inputs from a window's first tap to its last."""
+        return (self.kernel - 1) * self.dilation + 1
+
+    @property
+    def reach(self) -> int:
+        """The inputs and padding from the first window's start to the last one's end."""
+        return (self.outputs - 1) * self.stride + self.span
 
     def cells_inside(self) -> list[int]:
         """Count, for each output, the taps that do not fall on the padding."""
@@ -480,3 +494,13 @@ def expect_workload(given: object) -> None:
 
 def feeding_layers(layer: Layer) -> list[int]:
     return sorted({source for operand in layer.operands for source in operand.sources} - {HOST})
+
+
+def reader_counts(layers: Iterable[Layer]) -> Counter[int]:
+    """Count the operands that read each layer's results."""
+    return Counter(x for layer in layers for operand in layer.operands for x in operand.sources)
+
+
+def op_counts(ops: Iterable[str]) -> tuple[OpCount, ...]:
+    """The commonest comes first."""
+    return tuple(OpCount(*entry) for entry in Counter(ops).most_common())

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from systola.workload.layers import (
     CLAMPS,
@@ -14,13 +14,16 @@ from systola.workload.layers import (
     Product,
     WindowLayer,
     Workload,
+    reader_counts,
 )
+
+AnyLayer = TypeVar("AnyLayer", bound=Layer)
 
 
 def fuse_pairs(workload: Workload) -> tuple[Workload, dict[int, int]]:
     """Return the shorter workload, and for each layer that has gone, the one that does its work."""
     layers = list(workload.layers)
-    readers = Counter(x for layer in layers for operand in layer.operands for x in operand.sources)
+    readers = reader_counts(layers)
     readers.update(workload.outputs)
     moved: dict[int, int] = {}
     for index, layer in enumerate(layers):
@@ -42,6 +45,13 @@ def fuse_pairs(workload: Workload) -> tuple[Workload, dict[int, int]]:
         repeats=tuple(x for index, x in enumerate(workload.repeats) if index not in moved),
     )
     return shorter, moved
+
+
+def followed_by(layer: AnyLayer, functions: tuple[str, ...]) -> AnyLayer:
+    """Return `layer` with more functions of one value at the end of its drain."""
+    if isinstance(layer, Computed) and layer.second:
+        return replace(layer, second=replace(layer.second, fused=layer.second.fused + functions))
+    return replace(layer, fused=layer.fused + functions)
 
 
 def rewired(layer: Layer, renumber: Callable[[int], int]) -> Layer:

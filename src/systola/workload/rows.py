@@ -1,10 +1,10 @@
 """Which layers' results lie side by side. `wiring` comes to the same places from the records."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from systola.workload.layers import Computed, Layer, Operand
+from systola.workload.layers import HOST, Computed, Layer, Operand
 
 EDGE = -2
 """The neighbour of a row that is also read as one run, and so may not grow."""
@@ -31,6 +31,10 @@ class Rows:
 
     def channels(self, source: int) -> int:
         return layer.channels if isinstance(layer := self.layers[source], Computed) else 0
+
+    def has_rows(self, operand: Operand, positions: int) -> bool:
+        """Tell whether layers write it as a row of channels for each of so many positions."""
+        return all(x != HOST and self._positions(x) == positions for x in operand.sources)
 
     def piece(self, operand: Operand, width: int) -> Piece:
         """Return an operand's `width` channels, without the sources that have none of them."""
@@ -71,7 +75,15 @@ class Rows:
             return last == first and right.skipped + left.spare == self.channels(last)
         return self.next.get(last) == first
 
-    def misfits(self, pieces: Sequence[Piece]) -> list[int]:
+    def side_by_side(self, pieces: Sequence[Piece], copy: Callable[[int], Piece]) -> Operand:
+        """Return their concatenation, with a `copy` of each one that cannot be written there."""
+        copies = {index: copy(index) for index in self._misfits(pieces)}
+        placed = [copies.get(index, piece) for index, piece in enumerate(pieces)]
+        sources = tuple(dict.fromkeys(source for piece in placed for source in piece.sources))
+        self.join(sources)
+        return Operand(sources=sources, skipped=placed[0].skipped)
+
+    def _misfits(self, pieces: Sequence[Piece]) -> list[int]:
         """Return the indices of the pieces that must be copied for all to lie side by side."""
         starts = [0, *(i + 1 for i, x in enumerate(pairwise(pieces)) if not self.continues(*x))]
         misfits: list[int] = []

@@ -14,7 +14,8 @@ import onnx
 import pytest
 
 from systola.workload.layers import HOST, MAX_CELL_COUNTS, Computed, Product
-from systola.workload.onnx import read_with_origins
+from systola.workload.onnx import lower_model
+from systola.workload.onnx.file.model import read_model
 from systola.workload.wiring import wire
 
 VIEWS = "Cast DepthToSpace DequantizeLinear Dropout Expand Flatten Identity Pad Reshape Slice"
@@ -81,7 +82,7 @@ def lowered(model, batch=None):
     with TemporaryDirectory() as folder:
         path = Path(folder) / "net.onnx"
         path.write_bytes(model.SerializeToString())
-        return read_with_origins(path, batch, {})
+        return lower_model(read_model(path), batch, {})[1]
 
 
 def inexact(network):

@@ -106,13 +106,11 @@ def _outcome(config: NPUConfig, program: Program, folder: Path, printed: dict[st
     status = int(printed["status"])
     beats = np.frombuffer(bytes.fromhex((folder / "result.hex").read_text()), np.uint8)
     program.image[program.tensors_start :] = beats.reshape(-1, config.bus_bytes)[:, ::-1].ravel()
-    counts = np.array((folder / "counts.txt").read_text().split(), np.int64).reshape(
-        -1, len(COUNTERS)
-    )
-    error = f"with its error flag at instruction {printed['instruction']}" * status_has(
-        status, "ERROR"
-    )
-    if not error and counts[-1, COUNTERS.index("write_bytes")] != int(printed["bus_write_bytes"]):
+    counts = np.array((folder / "counts.txt").read_text().split(), np.int64)
+    counts, error = counts.reshape(-1, len(COUNTERS)), ""
+    if status_has(status, "ERROR"):
+        error = f"with its error flag at instruction {printed['instruction']}"
+    elif counts[-1, COUNTERS.index("write_bytes")] != int(printed["bus_write_bytes"]):
         error = "with another count of the bytes written than the DRAM's"
     return Outcome(program.image, counts, status_has(status, "OVERFLOW"), error)
 
@@ -129,18 +127,8 @@ def build_chip(config: NPUConfig, image_bytes: int, simulator: Simulator) -> byt
         build = ["iverilog", "-g2012", "-s", TOP, f"-P{TOP}.DRAM_WORDS={dram_words}", "-o", PROGRAM]
     else:
         build = [
-            *(
-                "verilator",
-                "--cc",
-                "--exe",
-                "--build",
-                "-j",
-                "0",
-                "-O3",
-                "-Wno-fatal",
-                "--top-module",
-                TOP,
-            ),
+            *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", "-Wno-fatal"),
+            *("--top-module", TOP),
             "-fno-dfg",  # which joins the banks' words with a copy for each bank
             *("--x-assign", "fast", "--x-initial", "fast", "--Mdir", ".", "-o", PROGRAM),
             *(f"-GDRAM_WORDS={dram_words}", "-MAKEFLAGS", "OPT_FAST=-O2 CXX=g++ LINK=g++ AR=ar"),

@@ -13,9 +13,9 @@ from systola.rtl.emit.sources import Files
 from systola.rtl.synth.yosys import run_yosys
 from systola.rtl.verify.bench import LOG_TAIL_LINES, BenchResult
 from systola.rtl.verify.suites.l2 import CROSSING_DEPTH
+from systola.sim.memory.port import QUEUE_DEPTH
 
 PROOF_FOLDER = Path(__file__).parent / "proofs"
-COMMAND_QUEUE_DEPTH = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ def design_proofs(circuit: Circuit) -> list[Proof]:
         Proof("port stays in range", "l2_port_proof", port),
         *(
             Proof(f"FIFO of {depth} keeps order", "sync_fifo_proof", {"DEPTH": depth})
-            for depth in sorted({COMMAND_QUEUE_DEPTH, circuit.read_latency + 1})
+            for depth in sorted({QUEUE_DEPTH, circuit.read_latency + 1})
         ),
         Proof(
             f"two-clock FIFO of {CROSSING_DEPTH} keeps order",

@@ -90,10 +90,6 @@ class RowMapping:
         return band * self.set_rows + row, slot * self.set_cols + offset
 
 
-def span_of(axis: Axis) -> int:
-    return (axis.kernel - 1) * axis.dilation + 1
-
-
 def row_mapping(conv: Convolution, rows: int, cols: int) -> RowMapping:
     """Cut the array into bands as tall as the filter, and fill them with whole sets.
 
@@ -108,7 +104,7 @@ def row_mapping(conv: Convolution, rows: int, cols: int) -> RowMapping:
 
     def shared_out(filter_sets: int) -> RowMapping:
         channel_sets = min(room // filter_sets, conv.channels)
-        windows = max(1, PE_INPUTS // span_of(conv.across))
+        windows = max(1, PE_INPUTS // conv.across.span)
         pe_channels = min(windows, ceil_div(conv.channels, channel_sets))
         filter_rows = max(1, PE_WEIGHTS // (pe_channels * conv.across.kernel))
         return RowMapping(
@@ -174,10 +170,10 @@ def _rows_read(axis: Axis, set_rows: int, set_cols: int) -> int:
 
 def _columns_read(axis: Axis) -> int:
     """Count the inputs of a row that a sliding window passes over. Padding is not read."""
-    span = span_of(axis)
+    span = axis.span
 
     def covered(end: int) -> int:
-        end = min(max(end, 0), (axis.outputs - 1) * axis.stride + span)
+        end = min(max(end, 0), axis.reach)
         return end // axis.stride * min(span, axis.stride) + min(end % axis.stride, span)
 
     return covered(axis.padding + axis.inputs) - covered(axis.padding)

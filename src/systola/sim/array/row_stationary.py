@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from systola.program.elements import Matrix
-from systola.sim.array.row_mapping import Accesses, Convolution, RowCounts, RowMapping, span_of
+from systola.sim.array.row_mapping import Accesses, Convolution, RowCounts, RowMapping
 
 
 class _Role(NamedTuple):
@@ -35,7 +35,7 @@ class RowStationaryArray:
         pes, filters, channels = len(self.pes), mapping.pe_filters, mapping.pe_channels
         self._weights = np.zeros((pes, filters, channels, conv.across.kernel), np.int64)
         self._holds = np.zeros((pes, filters, channels), np.bool_)
-        self._windows = np.zeros((pes, channels, span_of(conv.across)), np.int64)
+        self._windows = np.zeros((pes, channels, conv.across.span), np.int64)
         self._sums = np.zeros((pes, filters), np.int64)
         self._counts: Counter[str] = Counter()
 
@@ -100,7 +100,7 @@ class RowStationaryArray:
     def _slide(self, roles: dict[int, _Role], rows: dict[int, int], image: Matrix, x: int) -> None:
         """Move every window on to output x. An input goes to all the PEs on its diagonal."""
         down, across = self.conv.down, self.conv.across
-        span = span_of(across)
+        span = across.span
         fresh = min(across.stride, span) if x else span
         first = x * across.stride - across.padding + span - fresh
         self._windows = np.roll(self._windows, -fresh, axis=2)

@@ -13,7 +13,8 @@ from systola.kernels import Kernel
 from systola.program.elements import Matrix, standard_type
 from systola.sim.array.float_types import fits_int8, float_type_of
 from systola.sim.array.grid import INPUTS, OVERFLOWED, SUMS, WEIGHTS, Grid, new_grid, stream, window
-from systola.sim.numerics.mac import add_rows, design_datapath
+from systola.sim.numerics.datapath import design_datapath
+from systola.sim.numerics.mac import add_rows
 from systola.sim.numerics.operands import MAX_ELEMENTS, as_operand, as_operands, as_row
 from systola.sim.numerics.order import peak, spans
 

@@ -4,13 +4,11 @@ A command moves words base to end − 1 in order, one a cycle. In each cycle, as
 shows, then call `clock_port`, and then `push_command` if it showed room for one.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from systola.kernels import records
 from systola.program.elements import Matrix
 
 QUEUE_DEPTH = 4
@@ -32,17 +30,17 @@ class PortState:
 
 
 class Port(NamedTuple):
-    state: Sequence[PortState]
+    state: PortState
     commands: Matrix
     words: Matrix
     """A place for each word in flight, and one more: enough for a word a cycle and no loss."""
     arrivals: Matrix
 
 
-def new_port(memory: Matrix, latency_cycles: int, *, compiled: bool = False) -> Port:
+def new_port(memory: Matrix, latency_cycles: int) -> Port:
     """Return an idle port of `memory`, which has a row for each word."""
     return Port(
-        records([PortState()], compiled=compiled),
+        PortState(),
         np.zeros((QUEUE_DEPTH, 3), np.int64),
         np.zeros((latency_cycles + 1, memory.shape[1]), memory.dtype),
         np.zeros(latency_cycles + 1, np.int64),
@@ -50,30 +48,25 @@ def new_port(memory: Matrix, latency_cycles: int, *, compiled: bool = False) -> 
 
 
 def accepts_command(port: Port) -> bool:
-    return port.state[0].queued < QUEUE_DEPTH
+    return port.state.queued < QUEUE_DEPTH
 
 
 def accepts_word(port: Port, granted: bool) -> bool:
-    state = port.state[0]
+    state = port.state
     return granted and state.active != 0 and state.write != 0
 
 
 def offers_word(port: Port) -> bool:
     """Tell whether `port.words[state.head]` is on offer."""
-    state = port.state[0]
+    state = port.state
     return state.held > 0 and bool(port.arrivals[state.head] <= state.cycle)
 
 
 def push_command(port: Port, write: bool, base: int, end: int) -> None:
-    state = port.state[0]
+    state = port.state
     place = (state.oldest + state.queued) % QUEUE_DEPTH
-    port.commands[place, 0], port.commands[place, 1], port.commands[place, 2] = write, base, end
+    port.commands[place] = write, base, end
     state.queued += 1
-
-
-def copy_word(target: Matrix, source: Matrix) -> None:
-    for cell in range(len(source)):
-        target[cell] = source[cell]
 
 
 def clock_port(port: Port, memory: Matrix, granted: bool, moves: bool, word: Matrix) -> None:
@@ -81,20 +74,20 @@ def clock_port(port: Port, memory: Matrix, granted: bool, moves: bool, word: Mat
 
     Without the grant the port leaves the RAM alone, but words already read still come out.
     """
-    state, places = port.state[0], len(port.words)
+    state, places = port.state, len(port.words)
     if not state.active:
         if state.queued:
             _take_command(port, len(memory))
     elif state.write:
         if granted and moves:
-            copy_word(memory[state.address], word)
+            memory[state.address] = word
             state.address += 1
             state.active = state.address < state.end
     else:
         delivers = moves and offers_word(port)
         if granted and state.address < state.end and state.held < places:
             place = (state.head + state.held) % places
-            copy_word(port.words[place], memory[state.address])
+            port.words[place] = memory[state.address]
             port.arrivals[place] = state.cycle + places - 1
             state.address += 1
             state.held += 1
@@ -106,9 +99,8 @@ def clock_port(port: Port, memory: Matrix, granted: bool, moves: bool, word: Mat
 
 
 def _take_command(port: Port, depth_words: int) -> None:
-    state = port.state[0]
-    command = port.commands[state.oldest]
-    state.write, state.address, state.end = int(command[0]), int(command[1]), int(command[2])
+    state = port.state
+    state.write, state.address, state.end = port.commands[state.oldest].tolist()
     state.oldest = (state.oldest + 1) % QUEUE_DEPTH
     state.queued -= 1
     if state.end < state.address or state.end > depth_words:

@@ -91,7 +91,7 @@ class Scratchpad:
         return Outputs(a, b, self._bridge_words.popleft())
 
     def _step_port(self, port: Port, inputs: PortInputs, *, granted: bool) -> PortOutputs:
-        state, offers = port.state[0], offers_word(port)
+        state, offers = port.state, offers_word(port)
         outputs = PortOutputs(
             accepts_command=accepts_command(port),
             busy=bool(state.active or state.queued),

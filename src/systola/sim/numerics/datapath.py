@@ -1,9 +1,11 @@
 """The NumPy types in which a design's products and sums are simulated."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from systola.config import NPUConfig
 from systola.dtypes import BITS, Dtype, is_integer
 from systola.sim.numerics.adder import FLOAT32, Adder, adder_of
 
@@ -34,3 +36,13 @@ def datapath_of(
     if not checked and largest_sum < 2**31 and max(BITS[a_dtype], BITS[b_dtype]) <= 8:
         return Datapath(np.int8, np.int32, adder, checked)
     return Datapath(np.int16, np.int64, adder, checked)
+
+
+def design_datapath(config: NPUConfig, largest_sum: float = math.inf) -> Datapath:
+    return datapath_of(
+        config.activation_dtype,
+        config.weight_dtype,
+        config.acc_dtype,
+        saturate=config.array.overflow == "saturate",
+        largest_sum=largest_sum,
+    )

@@ -44,10 +44,7 @@ class Cells(NamedTuple):
 
 
 def cells_of(layer: Computed, a: Matrix, padding: int) -> Cells:
-    sides = [
-        max((x.outputs - 1) * x.stride + (x.kernel - 1) * x.dilation + 1, x.inputs + x.padding)
-        for x in layer.axes
-    ]
+    sides = [max(axis.reach, axis.inputs + axis.padding) for axis in layer.axes]
     image = a.reshape(layer.images, *(axis.inputs for axis in layer.axes), -1)
     image = image[:, *(slice(max(0, -x.padding), None) for x in layer.axes)]
     if tuple(sides) != image.shape[1:-1]:

@@ -1,7 +1,5 @@
 """One multiply-accumulate unit."""
 
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,7 +11,7 @@ from systola.errors import SystolaError, suggest
 from systola.kernels import Kernel
 from systola.program.elements import Matrix
 from systola.sim.numerics.adder import Adder, add_into
-from systola.sim.numerics.datapath import Datapath, datapath_of
+from systola.sim.numerics.datapath import design_datapath
 from systola.sim.numerics.operands import as_row
 
 INTERPRETED_S_PER_ADD = 2e-6
@@ -36,16 +34,6 @@ def add_rows(sums: Matrix, terms: Matrix, adder: Adder) -> bool:
         return _ADD_ROWS.compiled(sums.dtype.name)(sums, terms, adder)
     with np.errstate(all="ignore"):  # overflow is a result here, and the flag reports it
         return _add_rows(sums, terms, adder)
-
-
-def design_datapath(config: NPUConfig, largest_sum: float = math.inf) -> Datapath:
-    return datapath_of(
-        config.activation_dtype,
-        config.weight_dtype,
-        config.acc_dtype,
-        saturate=config.array.overflow == "saturate",
-        largest_sum=largest_sum,
-    )
 
 
 def _with_accumulator(config: NPUConfig, acc_dtype: Dtype) -> NPUConfig:

@@ -1,6 +1,5 @@
 """A network's values computed directly in NumPy, with none of the chip's tiles or addresses."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -13,7 +12,7 @@ from systola.sim.numerics.drained import Drain
 from systola.sim.numerics.layer_sums import Order, block_sums, cells_of
 from systola.sim.numerics.order import peak
 from systola.sim.numerics.seeded import largest_whole
-from systola.workload.layers import HOST, Computed, Product, VectorLayer, Workload
+from systola.workload.layers import HOST, Computed, Product, VectorLayer, Workload, reader_counts
 from systola.workload.wiring import NOWHERE, View, Wiring
 
 
@@ -36,7 +35,7 @@ class Evaluation:
 
     def __iter__(self) -> Iterator[Matrix | None]:
         layers, results = self.workload.layers, dict[int, Matrix | None]()
-        readers = Counter(x for layer in layers for each in layer.operands for x in each.sources)
+        readers = reader_counts(layers)
         for index, (layer, links) in enumerate(zip(layers, self.wiring.links, strict=True)):
             operands = []
             for place, (operand, view) in enumerate(zip(layer.operands, links, strict=False)):

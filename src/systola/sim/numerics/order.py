@@ -8,7 +8,7 @@ import numpy as np
 
 from systola.program.elements import Matrix
 
-Adder = Callable[[Matrix, Matrix], None]
+Add = Callable[[Matrix, Matrix], None]
 """Adds its second argument to its first, in place."""
 
 WALK_OUTPUTS = 2**15
@@ -30,7 +30,7 @@ def peak(matrix: Matrix) -> Any:
     return max(-matrix.min().item(), matrix.max().item())
 
 
-def ordered_sum(term: Callable[[int], Matrix], count: int, chain: int, add: Adder) -> Matrix:
+def ordered_sum(term: Callable[[int], Matrix], count: int, chain: int, add: Add) -> Matrix:
     """Sum term(0) to term(count − 1) in pieces of `chain`, and then sum the pieces."""
     total = np.zeros_like(term(0))
     for span in spans(count, chain):
@@ -41,7 +41,7 @@ def ordered_sum(term: Callable[[int], Matrix], count: int, chain: int, add: Adde
     return total
 
 
-def ordered_product(a: Matrix, b: Matrix, chain: int, add: Adder, work_type: type[Any]) -> Matrix:
+def ordered_product(a: Matrix, b: Matrix, chain: int, add: Add, work_type: type[Any]) -> Matrix:
     """Return A·B in order. Products are formed in `work_type`."""
     columns, rows = a.T.astype(work_type, order="C"), b.astype(work_type, order="C")
     return ordered_sum(lambda k: columns[k, :, None] * rows[k], len(rows), chain, add)

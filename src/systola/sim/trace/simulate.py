@@ -14,7 +14,7 @@ from systola.program.elements import Matrix
 from systola.sim.array.edges import Edges, clock_array, new_edges
 from systola.sim.array.grid import INPUTS, OVERFLOWED, SUMS, WEIGHTS, Grid, new_grid, window
 from systola.sim.numerics.adder import NARROW_FLOAT
-from systola.sim.numerics.datapath import datapath_of
+from systola.sim.numerics.datapath import design_datapath
 from systola.sim.numerics.order import peak
 from systola.sim.trace.folding import LOAD_CYCLE
 from systola.sim.trace.recording import Recording
@@ -29,13 +29,7 @@ CLOCK = Kernel(clock_array, allocates=False)
 
 def simulate(stimulus: Stimulus) -> Recording:
     folding, config = stimulus.folding, stimulus.folding.config
-    datapath = datapath_of(
-        config.activation_dtype,
-        config.weight_dtype,
-        config.acc_dtype,
-        saturate=config.array.overflow == "saturate",
-        largest_sum=folding.k * peak(stimulus.a) * peak(stimulus.b),
-    )
+    datapath = design_datapath(config, folding.k * peak(stimulus.a) * peak(stimulus.b))
     grid = new_grid(folding.rows, folding.cols, datapath, sums_stay=folding.sums_stay, arrays=2)
     edges = new_edges(grid)
     pe_s = INTERPRETED_ROUNDING_PE_S if datapath.adder.kind == NARROW_FLOAT else INTERPRETED_PE_S

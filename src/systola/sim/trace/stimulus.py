@@ -16,7 +16,7 @@ READABLE = (-3, -2, -1, 1, 2, 3, 4, 5)
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Stimulus:
-    """From `valid` on, each array has one line a cycle, named as in `sim.edges`."""
+    """From `valid` on, each array has one line a cycle, named as in `sim.array.edges`."""
 
     folding: Folding
     a: Matrix

@@ -9,7 +9,7 @@ from onnx import ModelProto, helper
 from systola.errors import SystolaError, quote
 from systola.program.elements import Matrix
 from systola.program.values import LayerValues
-from systola.trained.network import Coding, Place, Port, Trained
+from systola.trained.network import SECOND, Coding, Place, Port, Trained
 from systola.trained.onnx.boundary import Collect, Crossing, Feed
 from systola.trained.onnx.checks import check_layers, check_nodes, node_of
 from systola.trained.onnx.host import Host
@@ -25,9 +25,6 @@ from systola.workload.onnx.order import by_axes, with_last
 from systola.workload.onnx.origins import Lowered, Stored
 from systola.workload.onnx.quantised.signatures import DEQUANTISERS
 from systola.workload.onnx.refusals import NODE_ERRORS, damaged
-
-SECOND = 2
-"""The place of the second tensor among a layer's operands."""
 
 
 def input_ports(file: ModelFile, proto: ModelProto) -> tuple[Port, ...]:
@@ -70,14 +67,14 @@ class _Assembly:
     ) -> Trained:
         values = [self._values(index) for index in range(len(self.layers))]
         given, constants = self._from_the_host()
-        names, first = [port.name for port in inputs], inputs[0].shape
+        names = [port.name for port in inputs]
         routine = self.host.routine([x.tensor for x in given.values()], names, self.nodes[0])
         feed, collect = Feed(names, routine, given), self._collect(names, outputs)
         workload = replace(
             self.workload,
             outputs=self.workload.outputs.union(*collect.taken),
             notes=(*self.workload.notes, *tie_notes(self.layers, values)),
-            batch=first[0] if len(first) > 1 else 1,
+            batch=inputs[0].batched_shape[0],
             file=file,
         )
         return Trained(

@@ -22,7 +22,7 @@ def check_nodes(host: Host, lowered: Lowered) -> None:
             if node.label and result_code(host.graph, node) is None:
                 raise UnroundedError(node)
         elif is_view(node, host.varying):
-            if node.op not in MOVING and node.op != "Gather":
+            if node.op not in MOVING:
                 raise UnsupportedError(node)
         elif id(node) not in in_layers and real_op(node) != "Concat":
             raise UnsupportedError(node)

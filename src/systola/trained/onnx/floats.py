@@ -77,7 +77,7 @@ class _Batches:
 
     def __init__(self, ports: Sequence[Port], samples: Sequence[Matrix]) -> None:
         self.ports, self.samples = ports, samples
-        self.count = -(-len(samples[0]) // _samples_in(ports[0]))
+        self.count = -(-len(samples[0]) // ports[0].batched_shape[0])
         self.waiting = iter(range(self.count))
 
     def __len__(self) -> int:
@@ -93,15 +93,10 @@ class _Batches:
             return None
         feeds = {}
         for port, values in zip(self.ports, self.samples, strict=True):
-            picked = np.arange(batch * _samples_in(port), (batch + 1) * _samples_in(port))
-            feeds[port.name] = np.asarray(values[picked % len(values)], port.dtype).reshape(
-                port.shape
-            )
+            each = port.batched_shape[0]
+            picked = values[np.arange(batch * each, (batch + 1) * each) % len(values)]
+            feeds[port.name] = np.asarray(picked, port.dtype).reshape(port.shape)
         return feeds
-
-
-def _samples_in(port: Port) -> int:
-    return port.shape[0] if len(port.shape) > 1 else 1
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from systola.trained.arithmetic import (
 from systola.trained.network import Coding
 from systola.trained.onnx.host import Host, Routine
 from systola.trained.onnx.operators import Operation, operation
-from systola.trained.onnx.products import PRODUCTS, product_of
+from systola.trained.onnx.products import product_of
 from systola.trained.onnx.refusals import UnroundedError, UnsupportedError
 from systola.trained.onnx.tensors import decoded, encoded
 from systola.workload.layers import CLAMPS, Computed, Product, WindowLayer
@@ -29,9 +29,12 @@ from systola.workload.onnx.graph import Code, Grid, Node
 from systola.workload.onnx.operators.views import is_view
 from systola.workload.onnx.origins import Origin
 from systola.workload.onnx.quantised.grids import MOVING, code_at, result_code
-from systola.workload.onnx.quantised.host import AVERAGES, ENLARGEMENTS, MAXIMA
 from systola.workload.onnx.quantised.signatures import (
+    AVERAGES,
+    ENLARGEMENTS,
+    MAXIMA,
     PAIRS,
+    PRODUCTS,
     SIGNATURES,
     input_at,
     operand_positions,
@@ -152,7 +155,7 @@ def _table(host: Host, nodes: Sequence[Node], tensor: str) -> Matrix:
     steps, constants = [], {}
     for node in nodes:
         stored = [name for name in node.inputs if name and name not in host.varying]
-        if node.op in MOVING or node.op == "Gather":
+        if node.op in MOVING:
             constants.update(dict.fromkeys(stored, CODES))
         elif any(prod(host.graph.shapes[name]) != 1 for name in stored):
             hint = " (the float model would run)" * (node.op == "BatchNormalization")
@@ -171,6 +174,6 @@ def _table(host: Host, nodes: Sequence[Node], tensor: str) -> Matrix:
 
 
 def _for_one_value(host: Host, node: Node) -> Operation:
-    if node.op in MOVING or node.op == "Gather":
+    if node.op in MOVING:
         return lambda x, *_: [x]
     return operation(host.graph, node)

@@ -1,13 +1,12 @@
 """Single operators in NumPy, for the host, for constants and for look-up tables."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, TensorProto, ValueInfoProto, helper
+from onnx import TensorProto, helper
 
 from systola.program.elements import Matrix
 from systola.trained.onnx.refusals import UnsupportedError
@@ -20,6 +19,7 @@ from systola.workload.onnx.quantised.signatures import (
     SIGNATURES,
     operand_positions,
 )
+from systola.workload.onnx.reference import evaluator_of
 from systola.workload.onnx.resolved import Graph
 
 Operation = Callable[..., Sequence[Matrix]]
@@ -47,7 +47,7 @@ def operation(graph: Graph, node: Node) -> Operation:
         return partial(_softmax, node, node.integer("opset", graph.values.opset))
     if "." in node.op:
         raise UnsupportedError(node)
-    return _standard(node, graph.values.opset)
+    return evaluator_of(node, graph.values.opset)
 
 
 def along(node: Node, values: Matrix, rank: int) -> Matrix:
@@ -105,30 +105,5 @@ def _on_real_values(graph: Graph, node: Node) -> Operation:
                 result, scale, np.zeros((), given[positions[0]].dtype) if zero is None else zero
             )
         ]
-
-    return run
-
-
-def _standard(node: Node, opset: int) -> Operation:
-    from onnx.reference import ReferenceEvaluator
-
-    names = [tensor and f"x{place}" for place, tensor in enumerate(node.inputs)]
-    proto = helper.make_node(node.op, names, [f"y{place}" for place in range(len(node.outputs))])
-    proto.attribute.extend(node.attributes.values())
-    # An operator that ONNX defines by a function needs the types of its inputs.
-    evaluators: dict[tuple[int, ...], ReferenceEvaluator] = {}
-
-    def run(*given: Any) -> list[Matrix]:
-        feeds = {name: x for name, x in zip(names, given, strict=True) if name}
-        kinds = tuple(helper.np_dtype_to_tensor_dtype(x.dtype) for x in feeds.values())
-        if kinds not in evaluators:
-            graph = GraphProto(
-                node=[proto],
-                input=map(partial(helper.make_tensor_value_info, shape=None), feeds, kinds),
-                output=[ValueInfoProto(name=name) for name in proto.output],
-            )
-            evaluators[kinds] = ReferenceEvaluator(graph, opsets={"": opset})
-        with warnings.catch_warnings(action="ignore"):
-            return [np.asarray(x) for x in evaluators[kinds].run(None, feeds)]
 
     return run

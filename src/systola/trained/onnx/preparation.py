@@ -6,10 +6,9 @@ import numpy as np
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 
-from systola.workload.onnx.quantised.host import AVERAGES, MAXIMA
+from systola.workload.onnx.quantised.signatures import AVERAGES, MAXIMA, PRODUCTS
 
 PER_CHANNEL_OPSET = 13
-PRODUCTS = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul"})
 POOLS = frozenset(op for op in AVERAGES | MAXIMA if "Pool" in op)
 
 

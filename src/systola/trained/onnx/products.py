@@ -22,7 +22,6 @@ from systola.workload.onnx.quantised.signatures import (
     input_at,
 )
 
-PRODUCTS = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul"})
 SCALE_TOLERANCE = 1e-6
 """A bias's scale is the float32 product of two others."""
 
@@ -40,7 +39,7 @@ def product_of(
 ) -> LayerValues:
     stored, columns = _weights(host, node), columns_of(host.graph, layer, node, origin)
     weights = columns.weights(_symmetric(host, node, stored)).reshape(layer.count, layer.n, layer.k)
-    scales, alpha = _scales(node, stored, columns), _number(node, "alpha")
+    scales, alpha = _scales(node, stored, columns), node.number("alpha", 1.0)
     if not (alpha > 0 and (scales >= 0).all()):
         raise UnsupportedError(node, "it has a negative scale")
     # onnxruntime finds its factors in float32.
@@ -48,10 +47,6 @@ def product_of(
     factors, finish = steps / np.float32(after.scale), Finish(zero=after.zero, low=LOW, high=HIGH)
     bias = _bias(host, node, columns.channels, steps.astype(np.float64))
     return product_values(np.ascontiguousarray(weights.mT), bias, factors, before.zero, finish)
-
-
-def _number(node: Node, name: str) -> float:
-    return node.attributes[name].f if name in node.attributes else 1.0
 
 
 def _weights(host: Host, node: Node) -> Quantised:
@@ -130,7 +125,7 @@ def _bias(host: Host, node: Node, channels: Matrix, steps: Matrix) -> Matrix:
     )
     codes, scales, zeros = (of_each(part).astype(np.float64) for part in stored)
     with np.errstate(all="ignore"):
-        ratios = _number(node, "beta") * scales / steps
+        ratios = node.number("beta", 1.0) * scales / steps
         ratios[np.abs(ratios - 1) < SCALE_TOLERANCE] = 1
         bias: Matrix = np.rint((codes - zeros) * ratios)
     if not (np.abs(bias) < 2**62).all():

@@ -9,7 +9,7 @@ import numpy as np
 from systola.errors import SystolaError, quote
 from systola.program.elements import Matrix
 from systola.program.values import LayerValues
-from systola.trained.network import Place, Port, Trained, not_on_chip
+from systola.trained.network import SECOND, Place, Port, Trained, not_on_chip
 from systola.trained.tflite.codings import UnsupportedError, coding_of
 from systola.trained.tflite.host import Recipe
 from systola.trained.tflite.layers import layer_values, with_pair
@@ -20,8 +20,6 @@ from systola.workload.tflite.lowering import Lowered
 from systola.workload.wiring import wire
 
 MAX_ELEMENTS = 2**28
-SECOND = 2
-"""The place of a second tensor among a layer's operands."""
 OTHER_TYPES = {
     "uint8": "it has the old uint8 scheme, whose weights have zero points, which the chip lacks",
     "float32": "it computes in float32, and the chip runs a trained network on int8",
@@ -164,7 +162,7 @@ class _Split:
         for at in self.on_chip.intersection(self.after.sources):
             tensor, skipped = self.tensors[at], self.lowered.operands[at].skipped
             rows = np.hstack([results[index] for index in self._made_by(at)])
-            rows = rows.reshape(tensor.size // tensor.channels, -1)
+            rows = rows.reshape(tensor.positions, -1)
             known[at] = rows[:, skipped : skipped + tensor.channels].reshape(tensor.shape)
         values = self.after.follow(known)
         return [values[x] for x in self.graph.outputs]

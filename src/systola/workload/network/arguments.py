@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from numbers import Integral
 
 from systola.errors import SystolaError, printable, quote, suggest
-from systola.workload.layers import Axis
+from systola.workload.layers import MAX_AXES, Axis
 from systola.workload.sizes import check_size
 
 Shape = tuple[int, ...]
@@ -12,7 +12,6 @@ Sizes = int | Sequence[int]
 """One for all axes, or one for each."""
 Padding = str | int | Sequence[int | Sequence[int]]
 
-MAX_AXES = 3
 ACTIVATIONS = (
     *("relu", "relu6", "clip", "leakyrelu", "elu", "gelu", "silu", "mish"),
     *("sigmoid", "hardsigmoid", "hardswish", "softplus", "tanh"),

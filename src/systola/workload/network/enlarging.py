@@ -3,12 +3,15 @@
 from dataclasses import replace
 from math import prod
 
-from systola.workload.layers import Product, VectorLayer, WindowLayer, repeating_axes
+from systola.workload.layers import (
+    MAX_KERNEL_ROWS,
+    Product,
+    VectorLayer,
+    WindowLayer,
+    repeating_axes,
+)
 from systola.workload.network.arguments import Shape
 from systola.workload.network.graph import Graph, Tensor
-
-MAX_KERNEL_ROWS = 8
-"""Each takes two layers."""
 
 
 def grown(sides: Shape, factors: Shape) -> Shape:

@@ -1,15 +1,21 @@
 """Moving an activation or a batch norm into the drain of the layer that makes its input."""
 
-from collections import Counter
 from dataclasses import replace
 
-from systola.workload.layers import HOST, Computed, Layer, Product, WindowLayer, Workload
-from systola.workload.pairs import rewired
+from systola.workload.layers import (
+    HOST,
+    Computed,
+    Layer,
+    Product,
+    WindowLayer,
+    Workload,
+    reader_counts,
+)
+from systola.workload.pairs import followed_by, rewired
 
 
 def fuse_functions(workload: Workload) -> Workload:
-    operands = (operand for layer in workload.layers for operand in layer.operands)
-    readers = Counter(source for operand in operands for source in operand.sources)
+    readers = reader_counts(workload.layers)
     readers.update(workload.outputs)
     layers: list[Layer] = []
     places = {HOST: HOST}
@@ -37,6 +43,4 @@ def _absorbed(maker: Layer, step: Layer) -> Layer | None:
         if isinstance(maker, Product):
             return replace(maker, bias=True, fused=step.fused)
         return replace(maker, per_channel=True, fused=step.fused)
-    if second := maker.second:
-        return replace(maker, second=replace(second, fused=second.fused + step.fused))
-    return replace(maker, fused=maker.fused + step.fused)
+    return followed_by(maker, step.fused)

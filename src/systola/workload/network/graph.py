@@ -8,7 +8,7 @@ from math import prod
 from typing import Literal, NamedTuple
 
 from systola.errors import SystolaError
-from systola.workload.layers import HOST, Computed, Layer, Operand, Second, WindowLayer
+from systola.workload.layers import HOST, Layer, Operand, Second, WindowLayer
 from systola.workload.network.arguments import Shape, check_name, functions
 from systola.workload.rows import Piece, Rows
 
@@ -148,16 +148,13 @@ class Graph:
     def joined(self, parts: Sequence[Tensor], name: str) -> Tensor:
         """Have the parts written side by side, and copy those that cannot be."""
         self._names.add(name)
-        own = [
-            x if self._has_rows(x) else self._copy(x, f"{name}.copy{at}")
-            for at, x in enumerate(parts)
-        ]
-        for at in self._rows.misfits([self._piece(x) for x in own]):
-            own[at] = self._copy(own[at], f"{name}.copy{at}")
-        sources = tuple(dict.fromkeys(source for x in own for source in self.read(x).sources))
-        self._rows.join(sources)
-        shape = sum(x.channels for x in own), *own[0].sides
-        return self.view(shape, replace(own[0].operand, sources=sources))
+
+        def copy(at: int) -> Piece:
+            return self._piece(self._copy(parts[at], f"{name}.copy{at}"))
+
+        pieces = [self._piece(x) if self._has_rows(x) else copy(at) for at, x in enumerate(parts)]
+        shape = sum(x.channels for x in parts), *parts[0].sides
+        return self.view(shape, self._rows.side_by_side(pieces, copy))
 
     def sliced(self, x: Tensor, widths: Sequence[int], name: str) -> tuple[Tensor, ...]:
         self._names.add(name)
@@ -173,12 +170,10 @@ class Graph:
         )
 
     def _has_rows(self, x: Tensor) -> bool:
-        """Tell whether layers write the tensor as a row of channels for each of its positions."""
-        makers = (None if at == HOST else self.layers[at] for at in x.operand.sources)
-        return all(isinstance(maker, Computed) and maker.m == x.positions for maker in makers)
+        return self._rows.has_rows(x.operand, x.positions)
 
     def _piece(self, x: Tensor) -> Piece:
-        return self._rows.piece(x.operand, x.channels)
+        return self._rows.piece(self.read(x), x.channels)
 
     def _copy(self, x: Tensor, name: str) -> Tensor:
         layer = WindowLayer(name, "copy", x.positions, x.channels, self.read(x))

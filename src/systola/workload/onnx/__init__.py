@@ -23,12 +23,7 @@ from systola.workload.sizes import check_counts
 
 
 def read_onnx(path: Path, batch: int | None, dims: Mapping[str, int]) -> Workload:
-    return read_with_origins(path, batch, dims).workload
-
-
-def read_with_origins(path: Path, batch: int | None, dims: Mapping[str, int]) -> Lowered:
-    """Return the workload, and the nodes and tensors that each of its layers stands for."""
-    return lower_model(read_model(path), batch, dims)[1]
+    return lower_model(read_model(path), batch, dims)[1].workload
 
 
 def lower_model(model: Model, batch: int | None, dims: Mapping[str, int]) -> tuple[Split, Lowered]:

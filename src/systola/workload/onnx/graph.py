@@ -77,6 +77,9 @@ class Node:
     def integer(self, name: str, default: int = 0) -> int:
         return self.attributes[name].i if name in self.attributes else default
 
+    def number(self, name: str, default: float = 0.0) -> float:
+        return self.attributes[name].f if name in self.attributes else default
+
     def integers(self, name: str, default: Shape = ()) -> Shape:
         return tuple(self.attributes[name].ints) if name in self.attributes else default
 

@@ -1,10 +1,9 @@
 """Listing each node as free, fused, costed, unmodelled or the host's."""
 
-from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from typing import Literal
 
-from systola.workload.layers import OpCount
+from systola.workload.layers import OpCount, op_counts
 from systola.workload.onnx.functions import POINTWISE
 from systola.workload.onnx.graph import Node
 from systola.workload.onnx.operators.activations import RECODE
@@ -33,7 +32,4 @@ def tally(
         if node.parts:  # The last that computes stands for the function, and the rest join that.
             labels["fused"] += [x.label for x in node.parts if x.op in POINTWISE and x.label][:-1]
             labels["free"] += [x.label for x in node.parts if x.op not in POINTWISE and x.label]
-    return {
-        verdict: tuple(OpCount(*entry) for entry in Counter(ops).most_common())
-        for verdict, ops in labels.items()
-    }
+    return {verdict: op_counts(ops) for verdict, ops in labels.items()}

@@ -1,14 +1,14 @@
 """The values of small tensors that follow from constants and shapes, found when asked for."""
 
-import warnings
 from collections.abc import Sequence
 from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import GraphProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import TensorProto, numpy_helper
 
 from systola.workload.onnx.graph import Node, Tensor
+from systola.workload.onnx.reference import evaluator_of
 
 Value = NDArray[np.generic]
 
@@ -85,22 +85,13 @@ class Values:
         return self.results[key]
 
     def _evaluate(self, node: Node, inputs: Sequence[Value | None]) -> Sequence[Value]:
-        from onnx.reference import ReferenceEvaluator
 
         if any(attribute.t.data_location for attribute in node.attributes.values()):
             return ()
-        names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
-        proto = helper.make_node(node.op, names, [f"y{i}" for i in range(len(node.outputs))])
-        proto.attribute.extend(node.attributes.values())
-        feeds = {name: value for name, value in zip(names, inputs, strict=True) if name}
-        # Given a node alone, the evaluator would ignore the opset.
-        graph = GraphProto(node=[proto], output=[ValueInfoProto(name=x) for x in proto.output])
         try:
-            with warnings.catch_warnings(action="ignore"):
-                results = ReferenceEvaluator(graph, opsets={"": self.opset}).run(None, feeds)
+            return evaluator_of(node, self.opset)(*inputs)
         except Exception:  # it has no one error for wrong inputs; the value just stays unknown
             return ()
-        return [np.asarray(result) for result in results]
 
 
 def _decode(proto: TensorProto) -> Value | None:

@@ -51,6 +51,10 @@ class Tensor(NamedTuple):
         return self.shape[-1] if self.shape else 1
 
     @property
+    def positions(self) -> int:
+        return prod(self.shape[:-1])
+
+    @property
     def coding(self) -> tuple[object, ...]:
         """Tensors with the same one mean the same by the same bits."""
         return self.dtype, *self.scales[:1].tolist(), *self.zero_points[:1].tolist()

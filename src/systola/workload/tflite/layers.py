@@ -58,28 +58,17 @@ def product_of(graph: Graph, operator: Operator, b: Operand, margins: Margins | 
         graph.tensors[at]
         for at in (inputs[2 * (op == "TRANSPOSE_CONV")], inputs[1], operator.outputs[0])
     )
-    m, n, has_bias = (
-        result.size // result.channels,
-        result.channels,
-        len(inputs) > 2 and inputs[2] != ABSENT,
-    )
-    layer = Product(
-        result.name,
-        "gemm",
-        m,
-        weights.size // n,
-        n,
-        b=b,
-        bias=has_bias,
-        fused=activation_of(operator),
-    )
+    m, n = result.positions, result.channels
+    has_bias = len(inputs) > 2 and inputs[2] != ABSENT
+    k, fused = weights.size // n, activation_of(operator)
+    layer = Product(result.name, "gemm", m, k, n, b=b, bias=has_bias, fused=fused)
     if op == "BATCH_MATMUL":
         k = x.shape[-2 if operator.options.get("AdjX") else -1]
         count = weights.size // (k * n)
         return replace(layer, kind="matmul", m=m // count, k=k, count=count)
     if op == "TRANSPOSE_CONV":  # Each input makes a whole kernel of results, which then overlap.
         k, n = x.channels, weights.size // x.channels
-        return replace(layer, kind="convtranspose", m=x.size // k, k=k, n=n, bias=len(inputs) > 3)
+        return replace(layer, kind="deconv", m=x.size // k, k=k, n=n, bias=len(inputs) > 3)
     kernel = weights.shape[:3] if op == "CONV_3D" else weights.shape[1:-1]
     if op != "FULLY_CONNECTED":
         groups = x.channels * prod(kernel) // layer.k

@@ -1,9 +1,6 @@
 """From operators to layers, in one pass that finds each free, fused, costed or unmodelled."""
 
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -13,14 +10,15 @@ from systola.workload.layers import (
     WEIGHTS,
     Computed,
     Layer,
-    OpCount,
     Operand,
     Second,
     VectorLayer,
     WindowLayer,
     Workload,
+    op_counts,
 )
-from systola.workload.pairs import fuse_pairs
+from systola.workload.pairs import followed_by, fuse_pairs
+from systola.workload.rows import Piece, Rows
 from systola.workload.sizes import check_counts
 from systola.workload.tflite import layers as forms
 from systola.workload.tflite.file import Graph, Operator
@@ -85,10 +83,6 @@ def lower(graph: Graph) -> Lowered:
     return _Lowering(Roles(graph)).lowered()
 
 
-def _listed(operators: Iterable[Operator]) -> tuple[OpCount, ...]:
-    return tuple(OpCount(*entry) for entry in Counter(x.op for x in operators).most_common())
-
-
 class _Lowering:
     def __init__(self, roles: Roles) -> None:
         self.roles, self.graph, self.tensors = roles, roles.graph, roles.graph.tensors
@@ -97,16 +91,7 @@ class _Lowering:
         self.operands: dict[int, Operand] = {}
         self.pads: dict[int, Operator] = {}
         self.transposes: dict[Operator, Operator] = {}
-        self.bases: dict[int, int] = {}
-        """For a view that keeps the rows, the tensor that it shows."""
-        for view in (x for x in roles.operators if x.op in VIEWS or x.op == "TRANSPOSE"):
-            source, result = view.inputs[0], view.outputs[0]
-            if self.tensors[source].channels == self.tensors[result].channels:
-                self.bases[result] = self.bases.get(source, source)
-        parts = (x for each in roles.operators if each.op == "CONCATENATION" for x in each.inputs)
-        self.joined = {self.bases.get(x, x) for x in parts}
-        self.after: dict[int, int] = {}
-        self.before: dict[int, int] = {}
+        self.rows = Rows(self.layers)
         self.fates: dict[Operator, str] = dict.fromkeys(self.graph.operators, "free")
 
     def lowered(self) -> Lowered:
@@ -118,7 +103,8 @@ class _Lowering:
                     "with fixed shapes"
                 )
             self.fates[operator] = "host" if operator in roles.on_host else self._lower(operator)
-        taken = [x for operator in roles.after for x in operator.inputs] + list(graph.outputs)
+        lacking = (operator for operator, fate in self.fates.items() if fate == "unmodelled")
+        taken = [*graph.outputs, *(x for each in (*roles.after, *lacking) for x in each.inputs)]
         outputs = {source for x in taken for source in self._operand(x).sources} - {HOST}
         name = printable(graph.path.stem)
         workload, moved = fuse_pairs(Workload(name, tuple(self.layers), frozenset(outputs)))
@@ -138,7 +124,7 @@ class _Lowering:
                 not x.op.isupper() or any(word in x.op for word in UNMODELLED_PRODUCTS)
                 for x in unmodelled
             ),
-            **{fate: _listed(operators) for fate, operators in by_fate.items()},  # type: ignore[arg-type]
+            **{fate: op_counts(x.op for x in ops) for fate, ops in by_fate.items()},  # type: ignore[arg-type]
         )
         places = self.layers, self.origins, moved, self.operands
         return Lowered(check_counts(workload), roles, *places, unmodelled)
@@ -206,9 +192,11 @@ class _Lowering:
 
     def _in_rows_of(self, tensor: int, channels: int) -> Operand:
         """Copy a tensor whose rows are to be cut anew, if something else lies between them."""
-        operand = self._operand(tensor)
-        is_recut = operand.sources != (HOST,) and channels != self.tensors[tensor].channels
-        return self._copy(tensor) if is_recut and not self._is_alone(tensor) else operand
+        is_recut = channels != self.tensors[tensor].channels and self._has_rows(tensor)
+        if not is_recut or self.rows.close(self._piece(tensor)):
+            return self._operand(tensor)
+        self.rows.close(copy := self._copy(tensor))
+        return copy.operand
 
     def _slices(self, operator: Operator, starts: list[int]) -> str:
         """Only the rows that a layer wrote can be sliced, so a reshaped tensor is copied."""
@@ -216,42 +204,26 @@ class _Lowering:
         if (operand := self._operand(source)).sources == (HOST,):
             return "free"
         is_computed = all(isinstance(self.layers[x], Computed) for x in operand.sources)
-        if is_computed and not self._has_its_own_rows(source):
-            operand = self._copy(source)
+        if is_computed and not self._has_rows(source):
+            operand = self._copy(source).operand
         for result, start in zip(operator.outputs, starts, strict=True):
-            self.operands[result] = replace(operand, skipped=operand.skipped + start)
+            part = replace(operand, skipped=operand.skipped + start)
+            channels = self.tensors[result].channels
+            self.operands[result] = self.rows.piece(part, channels).operand if is_computed else part
         return "free"
 
-    def _has_its_own_rows(self, tensor: int) -> bool:
-        own = self.tensors[tensor]
-        makers = [self.layers[x] for x in self._operand(tensor).sources if x != HOST]
-        return all(isinstance(x, Computed) and x.m == own.size // own.channels for x in makers)
+    def _has_rows(self, tensor: int) -> bool:
+        return self.rows.has_rows(self._operand(tensor), self.tensors[tensor].positions)
 
-    def _is_alone(self, tensor: int) -> bool:
-        """Tell whether a tensor's rows have nothing else between them."""
-        is_joined = self.bases.get(tensor, tensor) in self.joined
-        sources = self._operand(tensor).sources
-        return (
-            self._is_whole(tensor)
-            and not is_joined
-            and sources[0] not in self.before
-            and sources[-1] not in self.after
-        )
+    def _piece(self, tensor: int) -> Piece:
+        return self.rows.piece(self._operand(tensor), self.tensors[tensor].channels)
 
-    def _is_whole(self, tensor: int) -> bool:
-        sources, own = self._operand(tensor).sources, self.tensors[tensor]
-        return HOST not in sources and sum(self.layers[x].results for x in sources) == own.size
-
-    def _copy(self, tensor: int, recoded_as: int | None = None) -> Operand:
-        own = self.tensors[tensor]
-        layer = WindowLayer(f"{own.name} (copy)", "copy", own.size // own.channels, own.channels)
-        self.layers.append(
-            replace(
-                layer, a=self._operand(tensor), fused=("requantise",) * (recoded_as is not None)
-            )
-        )
+    def _copy(self, tensor: int, recoded_as: int | None = None) -> Piece:
+        own, fused = self.tensors[tensor], () if recoded_as is None else ("requantise",)
+        sizes, a = (own.positions, own.channels), self._operand(tensor)
+        self.layers.append(WindowLayer(f"{own.name} (copy)", "copy", *sizes, a, fused=fused))
         self.origins.append(Origin(None, (tensor,), tensor, recoded_as=recoded_as))
-        return Operand(sources=(len(self.layers) - 1,))
+        return Piece((len(self.layers) - 1,), 0, 0)
 
     def _function(self, operator: Operator) -> str:
         """A family's functions fuse into the root's layer if only one of its tensors is needed."""
@@ -263,19 +235,10 @@ class _Lowering:
         names = tuple(map(self._step_name, steps))
         own = self.tensors[result]
         if index == HOST or len(roles.needed[root]) > 1 or self.origins[index].result != root:
-            layer = WindowLayer(
-                own.name, names[0], own.size // own.channels, own.channels, fused=names
-            )
+            layer = WindowLayer(own.name, names[0], own.positions, own.channels, fused=names)
             return self._add(layer, Origin(None, (root,), result, steps=steps))
-        maker = self.layers[index]
-        if isinstance(maker, Computed) and maker.second:
-            maker = replace(maker, second=replace(maker.second, fused=maker.second.fused + names))
-        else:
-            maker = replace(maker, fused=maker.fused + names)
-        self.layers[index], self.operands[result] = (
-            replace(maker, name=own.name),
-            self.operands[root],
-        )
+        self.layers[index] = replace(followed_by(self.layers[index], names), name=own.name)
+        self.operands[result] = self.operands[root]
         self.origins[index] = replace(self.origins[index], result=result, steps=steps)
         return "fused"
 
@@ -315,19 +278,14 @@ class _Lowering:
         own, other = operator.inputs
         if own not in self.roles.varying or self.tensors[own].size < result.size:
             own, other = other, own
-        shape = (1,) * (len(result.shape) - len(self.tensors[other].shape)) + self.tensors[
-            other
-        ].shape
+        shape = self.tensors[other].shape
+        shape = (1,) * (len(result.shape) - len(shape)) + shape
         if own not in self.roles.varying or self.tensors[own].size < result.size:
             return None
-        m, is_stored = result.size // result.channels, other not in self.roles.varying
-        second = Second(self._operand(other), PAIRS[operator.op], forms.activation_of(operator))  # type: ignore[arg-type]
-        if (
-            shape != result.shape
-            and prod(shape[1:-1]) == 1
-            and shape[-1] == result.channels
-            and len(shape) > 1
-        ):
+        m, is_stored = result.positions, other not in self.roles.varying
+        second = Second(self._operand(other), PAIRS[operator.op], forms.activation_of(operator))
+        is_by_image = len(shape) > 1 and prod(shape[1:-1]) == 1 and shape[-1] == result.channels
+        if shape != result.shape and is_by_image:
             if shape[0] != result.shape[0] and not is_stored:
                 return None
             second = replace(
@@ -360,33 +318,21 @@ class _Lowering:
         """Its parts are written side by side. One that cannot be is copied."""
         result = self.tensors[operator.outputs[0]]
         parts = [self.tensors[x] for x in operator.inputs]
-        if any(part.shape[:-1] != result.shape[:-1] for part in parts) or forms.activation_of(
-            operator
-        ):
+        is_along_channels = all(part.shape[:-1] == result.shape[:-1] for part in parts)
+        if not is_along_channels or sum(x.channels for x in parts) != result.channels:
             return None
-        if (
-            len(self.roles.read_by(operator)) < len(parts)
-            or sum(x.channels for x in parts) != result.channels
-        ):
+        if forms.activation_of(operator) or len(self.roles.read_by(operator)) < len(parts):
             return None
-        sources: list[int] = []
-        for tensor, part in zip(operator.inputs, parts, strict=True):
-            own = self._operand(tensor).sources
-            is_alike = part.coding == result.coding
-            if not (is_alike and self._may_follow(sources, tensor)):
-                own = self._copy(tensor, None if is_alike else operator.outputs[0]).sources
-            sources += own
-        for left, right in pairwise(sources):
-            self.after[left], self.before[right] = right, left
-        self.operands[operator.outputs[0]] = Operand(sources=tuple(sources))
-        return "free"
 
-    def _may_follow(self, sources: list[int], tensor: int) -> bool:
-        own = self._operand(tensor).sources
-        if not (self._is_whole(tensor) and self._has_its_own_rows(tensor)) or {*own} & {*sources}:
-            return False
-        # One that has a neighbour already would take it from an earlier concatenation.
-        return own[-1] not in self.after and (own[0] not in self.before or not sources)
+        def piece(tensor: int) -> Piece:
+            if self.tensors[tensor].coding != result.coding:
+                return self._copy(tensor, operator.outputs[0])
+            return self._piece(tensor) if self._has_rows(tensor) else self._copy(tensor)
+
+        self.operands[operator.outputs[0]] = self.rows.side_by_side(
+            [piece(x) for x in operator.inputs], lambda at: self._copy(operator.inputs[at])
+        )
+        return "free"
 
     def _counted(self, operator: Operator) -> str:
         if operator.op not in COUNTED:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Literal
 
 from systola.workload.tflite.file import ABSENT, Graph, Operator
 
@@ -13,7 +14,7 @@ UNMODELLED_PRODUCTS = ("LSTM", "RNN", "SVDF", "CONV", "WHILE", "IF", "STABLEHLO"
 WINDOWS = frozenset(
     {"AVERAGE_POOL_2D", "MAX_POOL_2D", "MEAN", "REDUCE_MAX", "RESIZE_NEAREST_NEIGHBOR", "TILE"}
 )
-PAIRS = {"ADD": "add", "SUB": "add", "MUL": "mul"}
+PAIRS: dict[str, Literal["add", "mul"]] = {"ADD": "add", "SUB": "add", "MUL": "mul"}
 PADS = frozenset({"PAD", "PADV2"})
 VIEWS = frozenset({"RESHAPE", "SQUEEZE", "EXPAND_DIMS"})
 SLICES = frozenset({"SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V"})

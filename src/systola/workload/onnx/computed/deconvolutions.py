@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import prod
 
-from systola.workload.layers import Operand, Product, WindowLayer
+from systola.workload.layers import MAX_KERNEL_ROWS, Operand, Product, WindowLayer
 from systola.workload.onnx.computed.images import Image, image_of
 from systola.workload.onnx.layout.held import Held
 from systola.workload.onnx.layout.memory import Memory
@@ -12,9 +12,6 @@ from systola.workload.onnx.operators.products import PRODUCT_HANDLERS
 from systola.workload.onnx.order import Digit, order_of
 from systola.workload.onnx.origins import Origin, Stored
 from systola.workload.rows import Piece
-
-MAX_KERNEL_ROWS = 8
-"""Each takes two layers."""
 
 
 def deconvolution(call: Call, memory: Memory) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from math import prod
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from systola.workload.layers import CLAMPS, Computed, Layer, Product, WindowLayer
+from systola.workload.layers import CLAMPS, Computed, Product, WindowLayer
 from systola.workload.onnx.graph import Code, Node, Shape
 from systola.workload.onnx.layout.fetch import fetch
 from systola.workload.onnx.layout.memory import Memory
@@ -16,6 +16,7 @@ from systola.workload.onnx.operators.equation import MULTIPLIED, solve
 from systola.workload.onnx.operators.vectors import ELEMENTWISE, kind_of
 from systola.workload.onnx.order import Order, by_axes, digits_of, period, with_last
 from systola.workload.onnx.origins import Stored
+from systola.workload.pairs import AnyLayer
 
 MAX_FUSED = 16
 """It keeps the records of a long chain from growing with its length."""
@@ -23,8 +24,6 @@ MAX_SCALES = 2**12
 """Past this, constants that vary with the position are not written out as one for each channel."""
 AFFINE = frozenset({"add", "sub", "mul", "div", "sum", "biasadd", "batchnorm", "imagescaler"})
 BIASED_FUNCTIONS = {"biasgelu": "gelu", "fastgelu": "fastgelu"}
-
-AnyLayer = TypeVar("AnyLayer", bound=Layer)
 
 
 class Step(NamedTuple):

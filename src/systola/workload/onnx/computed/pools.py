@@ -3,12 +3,11 @@
 from dataclasses import replace
 from math import prod
 
-from systola.workload.layers import HOST, MAX_CELL_COUNTS, Axis, WindowLayer
+from systola.workload.layers import HOST, MAX_AXES, MAX_CELL_COUNTS, Axis, WindowLayer
 from systola.workload.onnx.computed.images import Image, image_of, unpadded
 from systola.workload.onnx.layout.fetch import fetch
 from systola.workload.onnx.layout.memory import Memory
 from systola.workload.onnx.operators.call import Call
-from systola.workload.onnx.operators.products import MAX_SPATIAL_AXES
 from systola.workload.onnx.operators.vectors import kind_of
 from systola.workload.onnx.operators.windows import window_axes
 from systola.workload.onnx.order import around, order_of, whole_axes, with_last
@@ -22,7 +21,7 @@ def pool(call: Call, memory: Memory) -> bool:
     node, (images, channels, *inputs) = call.node, call.shape(0)
     is_max, is_quantised = "Max" in node.op, "QLinear" in node.op
     has_more = any(node.outputs[1:]) or (call.has(1) and not is_quantised)  # places, or a mask
-    if has_more or len(inputs) > MAX_SPATIAL_AXES:
+    if has_more or len(inputs) > MAX_AXES:
         return False
     if "Global" in node.op:
         axes = tuple(Axis(size, 1, size) for size in inputs)
@@ -45,8 +44,7 @@ def pool(call: Call, memory: Memory) -> bool:
 
 def _overhang(axis: Axis) -> int:
     """Return how far the last window reaches past the input."""
-    end = (axis.outputs - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1
-    return max(0, end - axis.padding - axis.inputs)
+    return max(0, axis.reach - axis.padding - axis.inputs)
 
 
 def _skips_padding(call: Call, axes: tuple[Axis, ...]) -> bool | None:

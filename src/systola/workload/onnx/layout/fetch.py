@@ -79,8 +79,4 @@ def _place(memory: Memory, join: Join) -> None:
         return piece if fits else None
 
     pieces = [earlier_copy(index) or piece or copy(index) for index, piece in enumerate(own)]
-    for index in rows.misfits(pieces):
-        pieces[index] = copy(index)
-    sources = tuple(dict.fromkeys(source for piece in pieces for source in piece.sources))
-    rows.join(sources)
-    join.placed = Operand(sources=sources, skipped=pieces[0].skipped)
+    join.placed = rows.side_by_side(pieces, copy)

@@ -84,15 +84,15 @@ def name_function(nodes: Sequence[Node], value: str, values: Values) -> str:
 
 
 def _apply(node: Node, inputs: Sequence[Samples | None]) -> Samples:
-    def number(name: str, default: float) -> float:
-        return node.attributes[name].f if name in node.attributes else default
 
     x = np.asarray(inputs[0], np.float64)
     if keeps_places(node):
         return x
     if node.op == "HardSigmoid":
-        return np.clip(number("alpha", 0.2) * x + number("beta", 0.5), 0, 1)
+        return np.clip(node.number("alpha", 0.2) * x + node.number("beta", 0.5), 0, 1)
     if node.op == "Clip":  # its bounds were attributes before opset 11
         low, high, *_ = *inputs[1:], None, None
-        return np.clip(np.clip(x, low, high), number("min", -np.inf), number("max", np.inf))
+        return np.clip(
+            np.clip(x, low, high), node.number("min", -np.inf), node.number("max", np.inf)
+        )
     return _PLAIN[node.op](*inputs)

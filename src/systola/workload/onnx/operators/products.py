@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from systola.errors import printable
-from systola.workload.layers import Layer, Operand, Product, VectorLayer
+from systola.workload.layers import MAX_AXES, Layer, Operand, Product, VectorLayer
 from systola.workload.onnx.graph import Shape
 from systola.workload.onnx.operators.call import Call, Handler
 from systola.workload.onnx.operators.equation import Axes, broadcast, label_axes
@@ -15,7 +15,6 @@ from systola.workload.onnx.operators.spellings import BLOCKED, RUNTIME
 from systola.workload.onnx.operators.vectors import merge
 from systola.workload.onnx.operators.windows import window_axes
 
-MAX_SPATIAL_AXES = 3
 RECURRENCE_NOTE = (
     "the steps of a recurrent layer are costed as independent products, each loading its weights"
 )
@@ -37,7 +36,7 @@ def _conv(
         )
     if call.integers("kernel_shape", tuple(kernel)) != tuple(kernel):
         raise ValueError(f"kernel_shape differs from that of the weights, {call.shape(weights)}")
-    if len(inputs) > MAX_SPATIAL_AXES:
+    if len(inputs) > MAX_AXES:
         return []
     axes = window_axes(call, kernel)
     kind = "depthwise" if depth == 1 < groups else "conv"

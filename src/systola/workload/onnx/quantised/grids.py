@@ -9,6 +9,8 @@ from systola.workload.onnx.graph import Code, Grid, Node
 from systola.workload.onnx.operators.views import VIEWS, read_inputs
 from systola.workload.onnx.quantised.signatures import (
     DEQUANTISERS,
+    ENLARGEMENTS,
+    MAXIMA,
     QUANTISERS,
     SIGNATURES,
     input_at,
@@ -18,8 +20,7 @@ from systola.workload.onnx.resolved import Graph
 OFFSETS: dict[int, int] = {TensorProto.INT8: 0, TensorProto.UINT8: 128}
 """What the chip takes off a code of each type, to hold it as int8."""
 CLAMPING = frozenset({"Relu", "Clip"})
-MOVING = VIEWS - QUANTISERS - DEQUANTISERS - {"Cast", "CastLike"}
-_GREATEST = frozenset({"MaxPool", "GlobalMaxPool", "ReduceMax"})
+MOVING = (VIEWS | {"Gather"}) - QUANTISERS - DEQUANTISERS - {"Cast", "CastLike"}
 
 
 class Rounding(NamedTuple):
@@ -60,14 +61,13 @@ def only_picks(graph: Graph, node: Node) -> bool:
     """Return whether each of its results is an element of its first input, or else zero."""
     if node.op == "Pad":
         fill = graph.values.get(name) if (name := input_at(node, 2)) else np.zeros(1)
-        has_attribute = "value" in node.attributes and node.attributes["value"].f
-        return fill is not None and not fill.any() and not has_attribute
-    if node.op in ("Resize", "Upsample"):
+        return fill is not None and not fill.any() and not node.number("value")
+    if node.op in ENLARGEMENTS:
         is_cropped = node.text("coordinate_transformation_mode") == "tf_crop_and_resize"
         return node.text("mode") in ("", "nearest") and not is_cropped
-    if node.op in _GREATEST:
+    if node.op in MAXIMA:
         return not any(node.outputs[1:])
-    return node.op in MOVING or node.op == "Gather"
+    return node.op in MOVING
 
 
 def roundings_ahead(graph: Graph) -> dict[str, Rounding | None]:

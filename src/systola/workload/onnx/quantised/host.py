@@ -15,7 +15,10 @@ from systola.workload.onnx.operators.views import (
 )
 from systola.workload.onnx.quantised.grids import only_picks
 from systola.workload.onnx.quantised.signatures import (
+    AVERAGES,
     DEQUANTISERS,
+    ENLARGEMENTS,
+    MAXIMA,
     PAIRS,
     QUANTISERS,
     SIGNATURES,
@@ -24,9 +27,6 @@ from systola.workload.onnx.quantised.signatures import (
 )
 from systola.workload.onnx.resolved import Graph
 
-AVERAGES = frozenset({"AveragePool", "GlobalAveragePool", "ReduceMean"})
-MAXIMA = frozenset({"MaxPool", "GlobalMaxPool", "ReduceMax"})
-ENLARGEMENTS = frozenset({"Resize", "Upsample"})
 _HOSTS_OWN = """
     ArgMax ArgMin BatchNormalization Concat LogSoftmax LpNormalization ReduceL2 ReduceMin ReduceSum
     Softmax TopK

@@ -1,4 +1,4 @@
-"""Where the quantised operators have their operands, scales and zero points."""
+"""The kinds of quantised operator, and where each has its operands, scales and zero points."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,11 @@ from systola.workload.onnx.operators.spellings import RUNTIME
 
 QUANTISERS = frozenset({"QuantizeLinear", f"{RUNTIME}QuantizeLinear", RECODE})
 DEQUANTISERS = frozenset({"DequantizeLinear", f"{RUNTIME}DequantizeLinear"})
+PRODUCTS = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul"})
 PAIRS = frozenset({"Add", "Sub", "Mul"})
+AVERAGES = frozenset({"AveragePool", "GlobalAveragePool", "ReduceMean"})
+MAXIMA = frozenset({"MaxPool", "GlobalMaxPool", "ReduceMax"})
+ENLARGEMENTS = frozenset({"Resize", "Upsample"})
 
 
 class Signature(NamedTuple):
