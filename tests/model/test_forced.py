@@ -79,10 +79,11 @@ def test_each_rival_costs_what_is_listed_and_none_is_better(objective):
     for config, workload, _ in feasible(random.Random(objective), 40, one_product):
         npu = NPU(config.replace({"array.count": 1, "accumulator.size_kib": "auto"}))
         try:
-            report = npu.estimate(workload, objective=objective)
+            found = explain(npu.config, workload, 0, "analytical", objective)
         except SystolaError:
             continue
-        for rival in explain(report, 0).rivals:
+        report = found.report
+        for rival in found.rivals:
             forced = with_forced(workload, {0: as_forced(rival.mapping)})
             if not rival.fits:
                 with pytest.raises(SystolaError, match=r"needs [\d.,]+ KiB of SRAM"):

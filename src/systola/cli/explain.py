@@ -30,8 +30,8 @@ def explain(
     draft: options.DraftOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """One layer's loops, buffers and time, and the next best mappings."""
-    from systola.npu import NPU, SIMULATED
+    """One layer's loops, buffers, time and next best mappings."""
+    from systola.npu import SIMULATED
     from systola.studies import explanation
     from systola.workload.mappings import find_layer, tile_of, with_forced
 
@@ -49,8 +49,7 @@ def explain(
         workload = with_forced(workload, {index: tile_of(tile)})
     method: dict[str, Any] = {"level": level.lower(), "objective": objective.lower()}
     with progress_bar(wanted=method["level"] in SIMULATED) as progress:
-        report = NPU(config).estimate(workload, progress=progress, **method)
-    found = explanation.explain(report, index)
+        found = explanation.explain(config, workload, index, progress=progress, **method)
     if as_json:
         from systola.report.files.documents import explanation_document
 

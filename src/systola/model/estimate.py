@@ -39,6 +39,7 @@ from systola.model.results import (
 from systola.model.search.choice import OBJECTIVES
 from systola.model.search.least_sram import least_sram_bytes
 from systola.model.search.network import narrow_kinds, network_of
+from systola.model.search.plan import Plan
 from systola.model.search.totals import BY_LAYER, NetworkSums, network_sums
 from systola.model.search.variants import Variant, best_variant
 from systola.model.software import software_cycles
@@ -121,12 +122,16 @@ def estimate(config: NPUConfig, workload: Workload, level: Level, objective: Obj
             "cycle and rtl levels"
         )
     if workload.forced:
-        plan = chip_plan(config, workload, objective)
-        report = report_of(config, plan.workload, level, objective, analytical_costs(plan))
-        return replace(report, source=workload)
+        return plan_report(chip_plan(config, workload, objective), workload, objective)
     if is_divided(config, workload):
         return _divided_report(config, workload, level, objective)
     return report_of(config, workload, level, objective, _costs(config, workload, level, objective))
+
+
+def plan_report(plan: Plan, source: Workload, objective: Objective) -> Report:
+    """Return the analytical level's report of a plan that was made for `source`."""
+    report = report_of(plan.config, plan.workload, "analytical", objective, analytical_costs(plan))
+    return replace(report, source=source)
 
 
 def estimate_totals(

@@ -6,8 +6,7 @@ from systola.compiler.image import compile_program
 from systola.config import NPUConfig
 from systola.model.cost.job import weight_bytes
 from systola.model.cost.schedule import load_cycles
-from systola.model.estimate import check_request, report_of
-from systola.model.levels.analytical import analytical_costs
+from systola.model.estimate import check_request, plan_report
 from systola.model.results import Objective, Report
 from systola.program.image import Program, Region
 from systola.simulation.inference import Inference
@@ -52,12 +51,11 @@ def inference_of(
 
 
 def bundle_of(inference: Inference) -> Bundle:
-    config, objective = inference.config, inference.objective
     trained, plan = inference.trained, inference.plan
     program = compile_program(plan, inference.stored_values)
     return Bundle(
         program,
-        report_of(config, plan.workload, "analytical", objective, analytical_costs(plan)),
+        plan_report(plan, plan.workload, inference.objective),
         [Placed(coding, program.given[place]) for place, coding in trained.given.items()],
         [Placed(trained.results[x], program.results[x]) for x in sorted(plan.workload.outputs)],
         inference.overflow,

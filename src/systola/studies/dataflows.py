@@ -13,11 +13,10 @@ from systola.model.cost.job import Job, weight_bytes
 from systola.model.cost.shape import PRODUCT
 from systola.model.cost.tiling import Tiling, length_of
 from systola.model.cost.traffic import edge_counts, traffic_of
-from systola.model.estimate import estimate_totals
+from systola.model.estimate import check_request, estimate_totals, plan_report
 from systola.model.planning import plan_of
 from systola.model.results import Report, Totals
 from systola.model.search.plan import MappedLayer
-from systola.npu import NPU
 from systola.program.format import ARRAY
 from systola.sim.array.row_mapping import Accesses
 from systola.sim.chip.run import run_program
@@ -137,6 +136,7 @@ def compare(workload: Workload, config: NPUConfig) -> Comparison:
         raise SystolaError(
             f"{workload.name} has no matrix product, so no dataflow; give MxKxN or a network"
         )
+    check_request(workload, "analytical", "latency")
     config.refuse_several_chips("dataflows are compared on")
     flows = {name: _flow(workload, design) for name, design in _designs(config).items()}
     largest = max(products, key=lambda layer: layer.macs)
@@ -168,11 +168,11 @@ def _designs(config: NPUConfig) -> dict[str, NPUConfig]:
 
 def _flow(workload: Workload, design: NPUConfig) -> Flow:
     try:
-        report = NPU(design).estimate(workload)
+        plan = plan_of(design, workload, "latency")
     except SystolaError as error:
         raise SystolaError(f"with dataflow {design.array.dataflow}: {error}") from None
     machine, loops = machine_of(design), CLASSES[design.array.dataflow]
-    plan = plan_of(design, workload, "latency")
+    report = plan_report(plan, workload, "latency")
     traffic = {layer: _layer_traffic(machine, loops, layer) for layer in set(plan.layers)}
     sums: dict[str, Counter[str]] = {operand: Counter() for operand in OPERANDS}
     accesses = {}

@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from systola.compiler.layout import Layout
 from systola.compiler.turns import turns_of
+from systola.config import NPUConfig
 from systola.config.coding import kept_of
 from systola.config.machine import ACTIVATION, OS, Machine
 from systola.errors import SystolaError
@@ -14,17 +15,28 @@ from systola.model.cost.counted import counted_buffers, pieces_of
 from systola.model.cost.job import SECOND, A, B, C, Job, merges_taps, rounds_of
 from systola.model.cost.shape import ATTENTION, is_tiled
 from systola.model.cost.tiling import Tiling, steps_of, tiles_of
+from systola.model.estimate import check_request, plan_report
 from systola.model.forced.rivals import rivals
 from systola.model.levels.analytical import layer_causes, mapping_of
 from systola.model.planning import plan_of
-from systola.model.results import Bound, LayerResult, Mapping, Report, VectorMapping
+from systola.model.results import (
+    Bound,
+    LayerResult,
+    Level,
+    Mapping,
+    Objective,
+    Progress,
+    Report,
+    VectorMapping,
+)
 from systola.model.search.attention import scratch_of
 from systola.model.search.choice import Choice
 from systola.model.search.groups import cost_of
 from systola.model.search.plan import MappedLayer, Plan
+from systola.npu import NPU, SIMULATED
 from systola.program.listing import listing
 from systola.studies.slots import slots_of
-from systola.workload.layers import Layer
+from systola.workload.layers import Layer, Workload
 
 RIVALS = 5
 INSTRUCTIONS = 6
@@ -94,12 +106,22 @@ class Explanation:
     rivals: tuple[Rival, ...]
 
 
-def explain(report: Report, index: int) -> Explanation:
-    if report.level not in ("analytical", "cycle", "rtl"):
-        raise SystolaError(
-            f"the {report.level} level has no mappings; use analytical, cycle or rtl"
-        )
-    plan = plan_of(report.npu, report.source, report.objective)
+def explain(
+    config: NPUConfig,
+    workload: Workload,
+    index: int,
+    level: Level,
+    objective: Objective,
+    progress: Progress | None = None,
+) -> Explanation:
+    check_request(workload, level, objective)
+    if level not in ("analytical", *SIMULATED):
+        raise SystolaError(f"the {level} level has no mappings; use analytical, cycle or rtl")
+    plan = plan_of(config, workload, objective)
+    if level in SIMULATED:
+        report = NPU(config).estimate(workload, level, objective=objective, progress=progress)
+    else:
+        report = plan_report(plan, workload, objective)
     if len(report.layers) != len(plan.layers):
         raise SystolaError("the circuit lacks some of this workload's layers; use the cycle level")
     machine, mapped = plan.machine, plan.layers[index]
