@@ -88,3 +88,8 @@ def test_new_replaces_a_file_only_when_forced(systola):
 def test_new_writes_nothing_on_bad_input(systola, arguments):
     systola("npu", "new", *arguments).refusal()
     assert list(Path().iterdir()) == []
+
+
+def test_a_design_without_dram_does_not_wait_for_it(systola):
+    assert "waits for DRAM" in systola("npu", "show", "edge").stdout
+    assert "waits for DRAM" not in systola("npu", "show", "mcu").stdout

@@ -11,6 +11,7 @@ from systola.config import NPUConfig
 from systola.model.results import Doubling, Stalls
 from systola.npu import NPU
 from systola.report import text
+from systola.report.html.run import BOUND_COLOURS
 from systola.report.html.run import run_page as html_page
 from systola.report.terminal.run import advice_lines, run_page
 from systola.report.view.layers import layers_that_matter, stretches
@@ -88,6 +89,10 @@ def test_runs_side_by_side_do_not_shorten_the_time_of_one():
     one, two = row(1), row(2)
     assert int(two["Runs"]) == 2 * int(one["Runs"])
     assert two["Each"] == one["Each"] != ""
+
+
+def test_each_bound_has_a_colour_of_its_own():
+    assert len(set(BOUND_COLOURS.values())) == len(BOUND_COLOURS)
 
 
 def test_a_short_last_bar_of_sram_is_as_high_as_its_layers(report):

@@ -15,7 +15,7 @@ def inspect(
     out: options.OutOption = None,
     force: options.ForceOption = False,
 ) -> None:
-    """What was read: layers, MACs, parameters and unmodelled operators."""
+    """What was read: layers, MACs, parameters and what is missing."""
     options.check_places([source], out=out)
     tokens = {"prefill": prefill, "decode": decode, "generate": generate, "draft": draft}
     workload = options.read_workload(source, batch, dims, **tokens)

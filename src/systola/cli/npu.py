@@ -66,7 +66,7 @@ def new(
     settings: SetOption = None,
     force: ForceOption = False,
 ) -> None:
-    """Write a commented design file to edit, starting from --npu and --set."""
+    """Write a design file to edit, starting from --npu and --set."""
     from systola.config.template import as_toml
     from systola.outputs import check_place
 

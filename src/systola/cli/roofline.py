@@ -45,7 +45,7 @@ def roofline(
     html: options.HtmlOption = None,
     force: options.ForceOption = False,
 ) -> None:
-    """Devices and designs on one roofline: which wins each workload, and why."""
+    """Devices and designs on one roofline: which wins, and why."""
     from systola.api import roofline as api
     from systola.config.device import Device
     from systola.report.files.roofline import roofline_document

@@ -40,7 +40,7 @@ def emit(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the sources, constraints, a C driver and an example that work without systola."""
+    """Write the sources, constraints, a C driver and an example."""
     from systola.report.files.rtl import emit_document
     from systola.report.terminal.rtl import emit_text
     from systola.simulation import example
@@ -134,7 +134,7 @@ def synth(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Count the LUTs, flip-flops, DSPs and RAMs that the design takes on an FPGA."""
+    """Count the design's LUTs, flip-flops, DSPs and RAMs on an FPGA."""
     from systola.report.files.synth import synthesis_document
     from systola.report.terminal.synth import synthesis_page
     from systola.rtl.emit.sources import design_sources

@@ -35,6 +35,7 @@ RUN_COLUMNS: Schema = {
     **columns_of(Causes, "causes."),
     **columns_of(Placement, "placement."),
     "repeats": int,
+    "repeats_in_turn": int,
 }
 WORKLOAD_COLUMNS: Schema = {
     **LAYER_COLUMNS,

@@ -20,6 +20,8 @@ PALETTE = (
     "#8a94a6",
     "#8a6d3b",
     "#7fa82b",
+    "#1d3f8f",
+    "#f29bb0",
 )
 ACCENT, GREY = PALETTE[4], PALETTE[7]
 ROOFLINE_MARGIN = 2

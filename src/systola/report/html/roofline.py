@@ -12,9 +12,6 @@ from systola.report.view import roofline as view
 from systola.report.view.facts import fact, headed
 from systola.studies.roofline import Contest
 
-MORE_COLOURS = ("#8c5a2b", "#9bb31f", "#1d3f8f", "#f29bb0")
-"""The catalogue alone uses up the usual palette."""
-
 
 def comparison_chart(result: Contest) -> alt.LayerChart:
     """A dot lies under its roof by what the launch costs."""
@@ -39,14 +36,12 @@ def comparison_chart(result: Contest) -> alt.LayerChart:
         for case in result.cases
         for x in case.timings
     ]
-    colours = charts.PALETTE + MORE_COLOURS
-    palette = {roof.name: colours[i % len(colours)] for i, roof in enumerate(roofs)}
     fastest = [
         charts.RooflinePoint(printable(case.workload.name), x.intensity_ops_per_byte, x.tops)
         for case in result.cases
         if (x := case.timings[0]).tops
     ]
-    return charts.roofline_chart(roofs, points, palette, height=380, named=fastest)
+    return charts.roofline_chart(roofs, points, height=380, named=fastest)
 
 
 def roofline_page(result: Contest) -> Page:

@@ -62,6 +62,7 @@ def design_page(
     if config.bus_gb_s < config.dram_bandwidth_gb_s:
         usable = figure(1000 * config.peak_tops / config.bus_gb_s)
         ridge += f", but {usable} at the bus's {config.bus_gb_s:g} GB/s"
+    slowest = "DRAM" if config.has_dram else "the DMA"
     headline = [
         fact("Design", config.name, config.defining_feature, config.target_workload),
         *([fact("Changed", ", ".join(changes), style="yellow")] if changes else []),
@@ -70,7 +71,7 @@ def design_page(
             f"{figure(config.peak_tops)} TOPS",
             f"{plural(config.pes, 'PE')} at {config.clock_ghz:g} GHz",
         ),
-        fact("Ridge", ridge, "work that does fewer waits for DRAM"),
+        fact("Ridge", ridge, f"work that does fewer waits for {slowest}"),
         fact("Area", f"{figure(area(config).total_mm2)} mm²", portable(config.technology.node)),
     ]
     if (chips := config.system.chips) > 1:

@@ -14,9 +14,9 @@ from systola.simulation.bundle import Bundle, Placed
 
 def program_page(bundle: Bundle, folder: Path, names: Iterable[str]) -> Group:
     program, report, totals = bundle.program, bundle.report, bundle.report.totals
-    size = text.size(len(program.image))
+    size = f"{text.size(len(program.image))} of {'DRAM' if report.npu.has_dram else 'SRAM'}"
     rows = [
-        fact("Program", text.plural(program.slots + 1, "instruction"), f"{size} of DRAM"),
+        fact("Program", text.plural(program.slots + 1, "instruction"), size),
         fact("Latency", text.duration(totals.latency_s), text.plural(totals.cycles, "cycle")),
         *(_tensor_fact("Input", tensor) for tensor in bundle.inputs),
         *(_tensor_fact("Output", tensor) for tensor in bundle.outputs),
