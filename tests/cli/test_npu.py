@@ -19,7 +19,7 @@ LARGEST = {
 
 def test_list_has_every_preset(systola):
     names = {"reference", "edge", "kv260", "mcu", "gemmini", "tpu-v1"}
-    names |= {"tpu-v3", "tpu-v6e", "a100", "h100", "mi210", "phone"}
+    names |= {"tpu-v3", "tpu-v6e", "a100", "h100", "mi210", "phone", "dpu-b4096"}
     presets = systola("npu", "list", "--json").json()["presets"]
     assert {preset["npu"]["name"] for preset in presets} == names
     assert names < {line.split()[0] for line in systola("npu", "list").stdout.splitlines() if line}

@@ -10,7 +10,7 @@ from rich.console import Group
 
 from systola.config import NPUConfig
 from systola.config.device import Device
-from systola.errors import SystolaError, as_path
+from systola.errors import SystolaError, as_path, expect
 from systola.report.terminal.validation import validation_report, validation_text
 from systola.studies.validation.comparison import Validation, compare
 from systola.studies.validation.errors import Chip, changed
@@ -50,7 +50,8 @@ def validate(
     overrides: Mapping[str, object] | None = None,
     fit: bool = False,
     fit_keys: str | Sequence[str] = (),
-    columns: str | Sequence[str] = (),
+    columns: str | Sequence[str] | Mapping[str, str] = (),
+    where: Mapping[str, object] | None = None,
     time: str | None = None,
     unit: str | None = None,
     dtype: str | None = None,
@@ -60,22 +61,27 @@ def validate(
 ) -> ValidationResult:
     """Compare a design `npu` or a `device` with the run times in `table`.
 
-    `fit` tunes up to four parameters on half of the distinct shapes, and scores the other half.
-    The arguments are those of `systola validate`; `progress` hears of the fit's trials.
+    `fit` tunes up to four parameters, and scores each row with a fit to the other rows.
+    The arguments are those of `systola validate`; `progress` hears how far the fit is.
     """
     chip = changed(_chip(npu, device), overrides or {})
     if fit_keys and not fit:
         raise SystolaError("--fit-keys chooses what --fit tunes; add --fit")
+    expect(where or {}, Mapping, "a dict of cells by heading", 'write it as in {"gpu": "a100"}')
+    if isinstance(columns, Mapping):
+        columns = [f"{field}={heading}" for field, heading in columns.items()]
     found = read_measurements(
         as_path(table, "the table"),
         columns=_listed(columns),
+        where={str(heading): str(value) for heading, value in (where or {}).items()},
+        chip_name=chip.name,
         time=time,
         unit=unit,
         dtype=dtype,
         symmetric_padding=symmetric_padding,
     )
     keys = _listed(fit_keys) if fit else None
-    result = compare(found, chip, str(table), fit_keys=keys, clock_ghz=clock_ghz, progress=progress)
+    result = compare(found, chip, fit_keys=keys, clock_ghz=clock_ghz, progress=progress)
     return ValidationResult(**{x.name: getattr(result, x.name) for x in fields(result)})
 
 

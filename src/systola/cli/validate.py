@@ -13,7 +13,7 @@ from systola.errors import SystolaError
 
 def validate(
     table: Annotated[
-        Path, typer.Argument(metavar="TABLE.csv", help="Shapes and their measured times.")
+        Path, typer.Argument(metavar="TABLE.csv", help="Workloads and their measured times.")
     ],
     npu: Annotated[str | None, option("--npu", "NAME_OR_FILE", "The design measured.")] = None,
     device: Annotated[
@@ -21,14 +21,19 @@ def validate(
     ] = None,
     settings: options.SetOption = None,
     fit: Annotated[
-        bool, typer.Option("--fit", help="Tune on half of the shapes, and score the other half.")
+        bool,
+        typer.Option("--fit", help="Tune a few keys; score each row with a fit to the others."),
     ] = False,
     fit_keys: Annotated[
         list[str] | None, option("--fit-keys", "KEY,...", "What to tune; at most four.")
     ] = None,
     out: Annotated[Path | None, option("--out", "FITTED.toml", "Write the fitted file.")] = None,
     columns: Annotated[
-        str | None, option("--columns", "NAME,...", "The columns from the left, as m,n,k,time.")
+        str | None,
+        option("--columns", "NAME,...", "From the left, as m,n,k,time; or as batch=HEADING."),
+    ] = None,
+    where: Annotated[
+        list[str] | None, option("--where", "HEADING=VALUE", "Read only the rows that have it.")
     ] = None,
     time: Annotated[str | None, option("--time", "HEADING", "The measured column.")] = None,
     unit: Annotated[str | None, option("--unit", "UNIT", "s, ms, us, ns or cycles.")] = None,
@@ -67,6 +72,7 @@ def validate(
             fit=fit,
             fit_keys=",".join(fit_keys or ()),
             columns=columns or (),
+            where=options.assignments("--where", where, "gpu=a100"),
             time=time,
             unit=unit,
             dtype=dtype,

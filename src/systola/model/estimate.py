@@ -144,7 +144,7 @@ def estimate_totals(
     if is_divided(config, workload):
         setting = Setting(config, machine_of(config), prices(config), level, objective)
         return _divided_totals(config, divided_sums(setting, workload, workload.batch))
-    if level != "analytical" or not config.writes_dram:
+    if level != "analytical" or not config.writes_dram or workload.forced:
         return _totals(config, workload, level, _costs(config, workload, level, objective))
     spans = _spans(workload)
     split = spans.get("decode", spans[None]).start or 0

@@ -17,20 +17,19 @@ MARGIN = 1.5
 
 
 def agreement_chart(result: Validation) -> alt.LayerChart:
-    """The scored shapes. A perfect prediction lies on the diagonal."""
+    """A perfect prediction lies on the diagonal."""
     palette = {LABELS["roofline"]: charts.GREY, LABELS[result.model]: charts.ACCENT}
     dots: list[dict[str, Any]] = [
         {"group": LABELS[model], "x": row["measured_s"] * 1e6, "y": row[f"{model}_s"] * 1e6}
         | {
             "hover": {
-                "Shape": row["shape"],
+                "Workload": row["shape"],
                 "Measured": text.duration(row["measured_s"]),
                 "Predicted": text.duration(row[f"{model}_s"]),
             }
         }
         for model in dict.fromkeys(("roofline", result.model))
         for row in result.rows
-        if row["scored"]
     ]
     times_us = [dot[side] for dot in dots for side in "xy"]
     ends = [min(times_us) / MARGIN, max(times_us) * MARGIN]
@@ -55,7 +54,7 @@ def validation_page(result: Validation) -> Page:
     sections = [
         Section("Predicted against measured", [agreement_chart(result)], span=6),
         Section("Errors", [*tables, *result.notes], span=6),
-        Section("Shapes", [shapes], "the furthest off first"),
+        Section("Workloads", [shapes], "the furthest off first"),
     ]
     figures = [fact(row[0], row[1], "mean error", f"worst {row[2]}") for row in errors]
     return Page(title, details, figures, sections)

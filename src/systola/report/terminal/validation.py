@@ -45,7 +45,7 @@ def validation_document(result: Validation) -> dict[str, Any]:
     fit = {
         "split": SPLIT,
         "parameters": [asdict(x) for x in result.parameters],
-        "errors_on_fitted_half": {k: asdict(x) for k, x in result.errors_on_fitted_half.items()},
+        "errors_on_fitted_rows": {k: asdict(x) for k, x in result.errors_on_fitted_rows.items()},
     }
     return {
         **(

@@ -13,7 +13,7 @@ LABELS = {
 ERROR_COLUMNS = (
     Column("Model"),
     *(Column(x, right=True) for x in ("Mean error", "Worst error", "Rank correlation")),
-    Column("Mean on fitted half", right=True, spare=1),
+    Column("Mean, none left out", right=True, spare=1),
 )
 PARAMETER_COLUMNS = (
     Column("Parameter"),
@@ -22,7 +22,7 @@ PARAMETER_COLUMNS = (
     Column("Remark", spare=1),
 )
 SHAPE_COLUMNS = (
-    Column("Shape", shrinks_to=16),
+    Column("Workload", shrinks_to=16),
     Column("Type", spare=1),
     *(Column(x, right=True) for x in ("Measured", "Predicted", "Error")),
 )
@@ -30,37 +30,40 @@ SHAPE_COLUMNS = (
 
 def headline(result: Validation) -> list[str]:
     found = result.measurements
-    shapes = text.plural(len(found.rows), "shape")
+    workloads = text.plural(len(found.rows), "workload")
     runs = sum(row.repeats for row in found.rows)
     return [
         f"{result.chip.name} against {found.name}",
         found.heading,
-        shapes + f", medians of {runs:,} rows" * (runs > len(found.rows)),
-        f"errors on the {sum(result.scored):,} held out" if result.fitted else "nothing fitted",
+        workloads + f", medians of {runs:,} rows" * (runs > len(found.rows)),
+        "each left out of its fit" if result.fitted else "as given",
     ]
 
 
 def error_rows(result: Validation) -> list[list[str]]:
-    known = result.errors_on_fitted_half
+    known = result.errors_on_fitted_rows
     return [
         [
             *(LABELS[model], f"{x.mean_error:.1%}", f"{x.worst_error:.1%}"),
             "none" if x.rank_correlation is None else f"{x.rank_correlation:.3f}",
-            f"{known[model].mean_error:.1%}" if known else "",
+            f"{known[model].mean_error:.1%}" if model in known else "",
         ]
         for model, x in result.errors.items()
     ]
 
 
 def parameter_rows(result: Validation) -> list[list[str]]:
+    def shown(value: float | None) -> str:
+        return "unset" if value is None else f"{value:g}"
+
     return [
-        [x.key, f"{x.given:g}", f"{x.fitted:g}", "at the end of its range" * x.at_limit]
+        [x.key, shown(x.given), shown(x.fitted), "at the end of its range" * x.at_limit]
         for x in result.parameters
     ]
 
 
 def shape_rows(result: Validation) -> list[list[str]]:
-    """The scored shapes, the furthest off first, in the table's own unit."""
+    """The furthest off first, in the table's own unit."""
 
     def shown(time_s: float) -> str:
         clock = result.clock_ghz
@@ -68,9 +71,9 @@ def shape_rows(result: Validation) -> list[list[str]]:
 
     return [
         [
-            *(x["shape"], x["dtype"], shown(x["measured_s"]), shown(x[f"{result.model}_s"])),
+            x["shape"] + f", {x['chips']} chips" * (x["chips"] > 1),
+            *(x["dtype"], shown(x["measured_s"]), shown(x[f"{result.model}_s"])),
             f"{x['error']:+.1%}",
         ]
         for x in sorted(result.rows, key=lambda x: -abs(x["error"]))
-        if x["scored"]
     ]

@@ -1,4 +1,4 @@
-"""Which column of a table of run times holds what."""
+"""The schema of a table of measurements: which column holds what."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,31 @@ from systola.errors import SystolaError, quote, suggest
 
 CYCLES = "cycles"
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+RATES = ("tokens_per_s_per_chip", "tokens_per_s", "inputs_per_s")
+TIME, SKIP = "time", "_"
+
+MATMUL = ("m", "k", "n")
+BY_OUTPUT = ("r", "s", "p", "q", "c", "k")
+BY_INPUT = ("h", "w", "cin", "cout", "kernel")
+ORDERS = tuple("x".join(order) for order in permutations(MATMUL))
+NAMES = ("workload", "shape", "model")
+TOKENS = ("prefill", "decode", "generate")
+TILE = ("tile_m", "tile_k", "tile_n", "order", "buffering")
+CHIP_NAMES = ("npu", "gpu", "device", "chip")
+_STEPS = ("stride", "hstride", "wstride", "dilation", "hdilation", "wdilation")
+_OF_ANY_ROW = ("batch", "groups", "chips", "dtype", *TILE, *CHIP_NAMES)
+_FORMS: dict[tuple[str, ...], tuple[str, ...]] = {
+    BY_OUTPUT: ("n", *_STEPS),
+    BY_INPUT: ("n", "padding", *_STEPS),
+    MATMUL: (),
+    **{(order,): () for order in ORDERS},
+    **{(name,): (*TOKENS, *_STEPS[3:]) for name in NAMES},
+}
+"""The columns that say what was run, each with those that may go with them. The first wins."""
+FIELDS = tuple(
+    dict.fromkeys((*(x for form in _FORMS.items() for part in form for x in part), *_OF_ANY_ROW))
+)
+
 _UNITS = {
     "s": "s|secs?|seconds?",
     "ms": "ms|msecs?|milliseconds?",
@@ -17,147 +42,177 @@ _UNITS = {
     CYCLES: "cycles?",
 }
 _SCALES = r"[x×]?10+x?|[x×]?1e\d+|[kmg]|[kmg]cycles?|kilo\w*|mega\w*|thousands?|[mb]illions?"
-_OTHER_WORK = r"b|bs|n?heads?|num.*|count|iters?|iterations?|device|chip|gpu|.*(stride|pad|group).*"
-ORDERS = tuple("x".join(order) for order in permutations("mkn"))
-MATMUL = ("m", "k", "n")
-BY_OUTPUT = ("r", "s", "p", "q", "c", "k")
-BY_INPUT = ("h", "w", "cin", "cout", "kernel")
-_OPTIONAL = ("batch", "groups", "stride", "hstride", "wstride", "padding", "dtype")
-_DILATIONS = ("dilation", "hdilation", "wdilation")
-FIELDS = tuple(
-    dict.fromkeys((*MATMUL, *BY_OUTPUT, *BY_INPUT, *_OPTIONAL, *_DILATIONS, *ORDERS, "shape"))
+_OTHER_WORK = (
+    r"b|bs|n?heads?|num.*|count|iters?|iterations?|[tp]p|[io]sl|n?(gpus|devices)|precision|datatype"
+    r"|prefill|decode|generate|draft|.*(len|length|tokens)"
+    r"|.*(batch|stride|pad|group|dilation|seq|prompt|context|parallel).*"
 )
-_ALIASES = {
-    "shape": "workload|gemm",
-    "dtype": "datatype|precision",
-    "batch": "batchsize",
-    "h": "height",
-    "w": "width",
-    "cin": "inchannels",
-    "cout": "outchannels",
-    "kernel": "kernelsize",
-    "stride": "strides",
-    "padding": "pad",
-    "groups": "group",
-    "hstride": "strideh",
-    "wstride": "stridew",
-    "hdilation": "dilationh",
-    "wdilation": "dilationw",
-}
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
     columns: dict[str, int]
-    """By field. The measured column is `time`."""
+    """By field. The measured column is TIME, even if it holds a rate."""
     sizes: tuple[str, ...]
-    """The fields that give the shape."""
+    """The fields that say what was run."""
     heading: str
     unit: str | None
-    """The unit of a time that has none of its own."""
-    width: int
-    """How many cells a row may have."""
-    ignored: dict[int, str]
-    """The headings of the other columns, by index."""
+    """One of RATES, or the unit of a time that has none of its own."""
+    unread: dict[int, str]
+    """The headings of the other columns by index, but for those that the user skips."""
+
+
+@dataclass(frozen=True, slots=True)
+class Naming:
+    """What `--columns` says: the fields from the left, or those of some headings."""
+
+    from_left: tuple[str, ...] = ()
+    by_heading: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, names: Sequence[str]) -> "Naming":
+        pairs = [name.partition("=") for name in names]
+        if not any(sign for _, sign, _ in pairs):
+            return cls(from_left=tuple(map(_named, names)))
+        if not all(sign for _, sign, _ in pairs):
+            raise SystolaError(
+                "--columns: name the columns from the left, as m,n,k,time, or each by its "
+                "heading, as batch=bs,time=latency, but not both ways"
+            )
+        return cls(by_heading=tuple((heading, _named(name)) for name, _, heading in pairs))
+
+    def fields(self, header: Sequence[str]) -> list[str | None]:
+        renamed = {plain(heading): field for heading, field in self.by_heading}
+        return [*self.from_left] or [renamed.get(plain(x)) or _field_of(x) for x in header]
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        return sum(map(bool, cells)) > 1 and _sizes_among(self.fields(cells)) is not None
+
+
+def plain(text: str) -> str:
+    """Drop what people spell differently: letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", text.lower().replace("×", "x"))
 
 
 def unit_of(word: str) -> str | None:
     return next((u for u, names in _UNITS.items() if re.fullmatch(names, word.lower())), None)
 
 
-def field_of(heading: str) -> str | None:
-    """Timeloop and DOSA put `prob.` before a layer's sizes."""
-    name = re.sub(r"[\W_]", "", heading.lower().removeprefix("prob.").replace("×", "x"))
-    name = name.removeprefix("shape") or name
-    if name in FIELDS:
-        return name
-    return next((field for field, names in _ALIASES.items() if re.fullmatch(names, name)), None)
+def column_of(header: Sequence[str], heading: str, option: str) -> int:
+    found = [at for at, text in enumerate(header) if text and plain(text) == plain(heading)]
+    if len(found) != 1:
+        choices = suggest(heading, filter(None, header)) if header else "the table has no header"
+        raise SystolaError(f"{option}: no single column is headed {quote(heading)}; {choices}")
+    return found[0]
 
 
-def sizes_among(fields: Sequence[str | None]) -> tuple[str, ...] | None:
-    forms = (BY_OUTPUT, BY_INPUT, MATMUL, *((name,) for name in (*ORDERS, "shape")))
-    return next((form for form in forms if set(form) <= set(fields)), None)
-
-
-def is_header(cells: Sequence[str]) -> bool:
-    return sum(map(bool, cells)) > 1 and sizes_among([field_of(x) for x in cells]) is not None
-
-
-def layout_of(
-    header: Sequence[str], width: int, names: Sequence[str], time: str | None, unit: str | None
-) -> Layout:
-    """`names`, if there are any, say what the columns hold, from the left."""
-    fields = [_named(name) for name in names] if names else [field_of(x) for x in header]
-    sizes = sizes_among(fields)
-    if sizes is None:
+def layout_of(header: Sequence[str], naming: Naming, time: str | None, unit: str | None) -> Layout:
+    fields = naming.fields(header)
+    if not (sizes := _sizes_among(fields)):
         raise SystolaError(
-            "no header names the shape, and the order of M, K and N differs between tools; add a "
-            "header such as M,K,N,time_us, or name the columns as in --columns m,n,k,time"
+            "no header says what was run; add one such as workload,time_ms or M,K,N,time_us, or "
+            "name the columns, as in --columns m,n,k,time or --columns workload=HEADING"
         )
-    if twice := [field for field in fields if field and fields.count(field) > 1]:
+    for heading, _ in naming.by_heading:
+        column_of(header, heading, "--columns")
+    wanted = {*sizes, *_FORMS[sizes], *_OF_ANY_ROW, TIME, *RATES}
+    read = [(field, at) for at, field in enumerate(fields) if field and field in wanted]
+    columns = dict(read)
+    if twice := [field for field, at in read if columns[field] != at]:
         raise SystolaError(f"two columns give {twice[0]}; rename one, or use --columns")
-    columns = {field: index for index, field in enumerate(fields) if field}
-    if time or "time" not in columns:
-        columns["time"] = _time_column(header, columns, time)
-    index = columns["time"]
+    named = {field: columns.pop(field) for field in (TIME, *RATES) if field in columns}
+    if time:
+        index = column_of(header, time, "--time")
+    else:
+        taken = {*columns.values(), *(at for at, field in enumerate(fields) if field == SKIP)}
+        index = next(iter(named.values())) if named else _measured_column(header, taken)
     heading = header[index] if index < len(header) else ""
-    units = {unit_of(word) for word in _words(heading)} - {None}
-    asked = unit and unit_of(unit.strip())
-    if unit and not asked:
-        raise SystolaError(f"unknown unit {quote(unit)}; choose from {', '.join(_UNITS)}")
-    if asked and units and asked not in units:
-        raise SystolaError(f"--unit {asked} contradicts the heading {quote(heading)}; drop one")
-    stated = asked or (units.pop() if len(units) == 1 else None)
-    if scale := next((word for word in _words(heading) if re.fullmatch(_SCALES, word)), None):
-        raise SystolaError(
-            f"the heading {quote(heading)} scales its values by {quote(scale)}; give the time or "
-            "the cycles of one run in a plain unit"
-        )
-    ignored = {i: text for i, text in enumerate(header) if text and i not in columns.values()}
-    return Layout(columns, sizes, heading or f"column {index + 1}", stated, width, ignored)
+    rate = next((x for x in RATES if named.get(x) == index), None) or _rate_of(heading)
+    if rate and unit:
+        raise SystolaError(f"--unit is for a time, and the table gives {rate}; drop it")
+    columns[TIME] = index
+    unread = {
+        at: text
+        for at, (text, field) in enumerate(zip(header, fields, strict=False))
+        if text and at not in columns.values() and field != SKIP
+    }
+    shown = heading or f"column {index + 1}"
+    return Layout(columns, sizes, shown, rate or _time_unit(heading, unit), unread)
 
 
 def may_change_the_work(heading: str) -> bool:
-    """Whether a column that is not read sounds like a size, or like another chip."""
-    return re.fullmatch(_OTHER_WORK, "".join(_words(heading))) is not None
+    """Tell whether a column that is not read sounds like a size or a setting."""
+    is_measured = _is_time(heading) or _is_rate(heading)
+    return not is_measured and re.fullmatch(_OTHER_WORK, plain(heading)) is not None
 
 
-def _named(name: str) -> str | None:
-    name = name.strip().lower()
-    if name in ("", "_", "-"):
-        return None
-    if field := "time" if name == "time" else field_of(name):
+def _field_of(heading: str) -> str | None:
+    """Timeloop and DOSA put `prob.` before a layer's sizes."""
+    name = plain(heading.lower().removeprefix("prob."))
+    return next((field for field in FIELDS if plain(field) == name), None)
+
+
+def _rate_of(heading: str) -> str | None:
+    return next((x for x in RATES if plain(x) == plain(heading.replace("/", "per"))), None)
+
+
+def _sizes_among(fields: Sequence[str | None]) -> tuple[str, ...] | None:
+    return next((form for form in _FORMS if set(form) <= set(fields)), None)
+
+
+def _named(text: str) -> str:
+    name = text.strip().lower()
+    if name in ("", SKIP, "-"):
+        return SKIP
+    if field := TIME if name == TIME else _field_of(name) or _rate_of(name):
         return field
-    raise SystolaError(f"--columns: unknown {quote(name)}; {suggest(name, (*FIELDS, 'time', '_'))}")
+    known = (*FIELDS, TIME, *RATES, SKIP)
+    raise SystolaError(f"--columns: unknown {quote(name)}; {suggest(name, known)}")
 
 
 def _words(heading: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", heading).lower())
 
 
+def _is_rate(heading: str) -> bool:
+    return "per" in _words(heading) or "/" in heading
+
+
 def _is_time(heading: str) -> bool:
     words = _words(heading)
-    is_rate = "per" in words or "/s" in heading.lower()
-    named = {"time", "runtime", "latency", "duration", "elapsed", "kcycles", "mcycles"} & set(words)
-    return bool(named) or (not is_rate and any(map(unit_of, words)))
+    named = {TIME, "runtime", "latency", "duration", "elapsed", "kcycles", "mcycles"} & set(words)
+    return bool(named) or (not _is_rate(heading) and any(map(unit_of, words)))
 
 
-def _time_column(header: Sequence[str], taken: dict[str, int], asked: str | None) -> int:
+def _measured_column(header: Sequence[str], taken: set[int]) -> int:
     if not header:
         raise SystolaError("no column is the time; name one, as in --columns m,n,k,time")
-    free = {i: text for i, text in enumerate(header) if text and i not in taken.values()}
-    if asked:
-        found = [i for i, text in enumerate(header) if _words(text) == _words(asked)]
-        if len(found) != 1:
-            raise SystolaError(
-                f"--time {quote(asked)} is not the heading of just one column; "
-                + suggest(asked, free.values())
-            )
-        return found[0]
-    found = [i for i, text in free.items() if _is_time(text)]
+    free = {at: text for at, text in enumerate(header) if text and at not in taken}
+    found = [at for at, text in free.items() if _is_time(text)]
+    found = found or [at for at, text in free.items() if _rate_of(text)]
     if len(found) != 1:
-        choices = ", ".join(quote(free[i]) for i in (found or list(free))[:12]) or "none"
+        choices = ", ".join(quote(free[at]) for at in (found or list(free))[:12]) or "none"
         raise SystolaError(
-            f"cannot tell which column was measured (candidates: {choices}); name it with --time"
+            f"cannot tell which column was measured (candidates: {choices}); name a time with "
+            "--time, or a rate as in --columns inputs_per_s=HEADING"
         )
     return found[0]
+
+
+def _time_unit(heading: str, unit: str | None) -> str | None:
+    if _is_rate(heading) and not _is_time(heading):
+        raise SystolaError(
+            f"the heading {quote(heading)} is that of a rate; say which of {', '.join(RATES)} it "
+            "is, as in --columns inputs_per_s=HEADING, or give the time of one run"
+        )
+    if scale := next((word for word in _words(heading) if re.fullmatch(_SCALES, word)), None):
+        raise SystolaError(
+            f"the heading {quote(heading)} scales its values by {quote(scale)}; give the time or "
+            "the cycles of one run in a plain unit"
+        )
+    units, asked = {unit_of(x) for x in _words(heading)} - {None}, unit and unit_of(unit.strip())
+    if unit and not asked:
+        raise SystolaError(f"unknown unit {quote(unit)}; choose from {', '.join(_UNITS)}")
+    if asked and units and asked not in units:
+        raise SystolaError(f"--unit {asked} contradicts the heading {quote(heading)}; drop one")
+    return asked or (units.pop() if len(units) == 1 else None)

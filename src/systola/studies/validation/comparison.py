@@ -1,27 +1,22 @@
-"""Predictions against measured times, with or without a fit to half of the shapes."""
+"""Predictions against measured times, with or without a fit."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from systola.config import NPUConfig
 from systola.config.device import Device
 from systola.errors import SystolaError
+from systola.model.estimate import check_request
+from systola.model.results import Progress
 from systola.studies.roofline import contenders_of
-from systola.studies.validation import fit as validation_fit
-from systola.studies.validation.errors import (
-    Chip,
-    Errors,
-    errors_of,
-    held_out_shapes,
-    predict_s,
-    roofline_of,
-)
-from systola.studies.validation.fit import DEVICE_KEYS, Parameter
-from systola.studies.validation.measurements import Measurements
+from systola.studies.validation.errors import Chip, Errors, errors_of, predict_s, roofline_of
+from systola.studies.validation.fit import Fit, Parameter, alike, fit
+from systola.studies.validation.keys import DEVICE_KEYS, chosen_keys
+from systola.studies.validation.measurements import Measurement, Measurements
 
 MODELS = ("fitted", "analytical", "roofline_fitted", "roofline")
-SPLIT = "in order of MACs, the first, third, fifth... shape is fitted and the others are held out"
+SPLIT = "each row is predicted by a fit to the other rows"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +27,8 @@ class Validation:
     """The clock that the table's cycles were counted at."""
     measured_s: Sequence[float]
     predicted_s: Mapping[str, Sequence[float]]
-    """In the order of MODELS. The first is the model under test."""
-    scored: Sequence[bool]
-    """The rows that the errors are of: all of them, or after a fit those held out."""
-    fitted: Chip | None
-    parameters: Sequence[Parameter]
+    """In the order of MODELS, of which the first is under test. A fit leaves out each row."""
+    fits: Mapping[str, Fit]
     notes: Sequence[str]
 
     @property
@@ -44,87 +36,86 @@ class Validation:
         return next(iter(self.predicted_s))
 
     @property
-    def errors(self) -> dict[str, Errors]:
-        return self._errors(scored=True)
+    def fitted(self) -> Chip | None:
+        """The chip that is fitted to all the rows."""
+        return self.fits[self.model].chip if self.fits else None
 
     @property
-    def errors_on_fitted_half(self) -> dict[str, Errors]:
-        return self._errors(scored=False) if self.fitted else {}
+    def parameters(self) -> Sequence[Parameter]:
+        return self.fits[self.model].parameters if self.fits else ()
+
+    @property
+    def errors(self) -> dict[str, Errors]:
+        return {model: errors_of(x, self.measured_s) for model, x in self.predicted_s.items()}
+
+    @property
+    def errors_on_fitted_rows(self) -> dict[str, Errors]:
+        return {model: errors_of(x.fitted_s, self.measured_s) for model, x in self.fits.items()}
 
     @property
     def rows(self) -> list[dict[str, Any]]:
         return [
-            {"shape": x.layer.name, "dtype": x.dtype, "repeats": x.repeats}
-            | {"scored": self.scored[i], "measured_s": self.measured_s[i]}
+            {"shape": x.label, "dtype": x.dtype, "chips": x.chips, "repeats": x.repeats}
+            | {"measured_s": self.measured_s[i]}
             | {f"{model}_s": times[i] for model, times in self.predicted_s.items()}
             | {"error": self.predicted_s[self.model][i] / self.measured_s[i] - 1}
             for i, x in enumerate(self.measurements.rows)
         ]
 
-    def _errors(self, *, scored: bool) -> dict[str, Errors]:
-        chosen = [i for i, flag in enumerate(self.scored) if flag == scored]
-        return {
-            model: errors_of([times[i] for i in chosen], [self.measured_s[i] for i in chosen])
-            for model, times in self.predicted_s.items()
-        }
-
 
 def compare(
     found: Measurements,
     chip: Chip,
-    where: str,
     *,
     fit_keys: Sequence[str] | None = None,
     clock_ghz: float | None = None,
-    progress: Callable[[str, float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Validation:
-    """Score `chip` on the table that messages call `where`.
-
-    Nothing is fitted if `fit_keys` is None, and the chip's usual keys are if it is empty.
-    """
-    own = (
-        chip.activation_dtype
-        if isinstance(chip, NPUConfig)
-        else contenders_of((chip,), (), None)[0].dtype
-    )
-    rows = tuple(replace(row, dtype=row.dtype or own) for row in found.rows)
+    """Nothing is fitted if `fit_keys` is None, and the usual keys are if it is empty."""
+    rows, notes = _completed(found.rows, chip)
     clock = _clock_ghz(found, chip, clock_ghz)
     measured_s = [row.value / (clock * 1e9 if clock else 1) for row in rows]
-    roofline = roofline_of(chip, rows)
-    models: dict[str, Chip] = {"roofline": roofline}
+    roofline, fits = roofline_of(chip, rows), {}
+    predicted_s = {"roofline": predict_s(roofline, rows)}
     if isinstance(chip, NPUConfig):
-        models["analytical"] = chip
-    notes, scored = [*found.notes, *getattr(chip, "notes", ())], [True] * len(rows)
-    if any(row.dtype is None for row in found.rows):
-        notes.append(f"Rows without a number type are taken as {own}; see --dtype.")
-    if isinstance(chip, NPUConfig) and (others := {str(row.dtype) for row in rows} - {own}):
-        notes.append(f"Rows in {', '.join(sorted(others))} run with array.dtype set to that type.")
-    fitted, parameters = None, tuple[Parameter, ...]()
+        predicted_s["analytical"] = predict_s(chip, rows)
     if fit_keys is not None:
-        counts_cycles = found.in_cycles and clock_ghz is None
-        keys = validation_fit.fit_keys(chip, fit_keys, counts_cycles=counts_cycles)
-        held_out = held_out_shapes(rows)
-        if len(held_out) < len(keys):
+        keys = chosen_keys(chip, fit_keys, rows, counts_cycles=found.in_cycles and not clock_ghz)
+        if len(alike(rows)) <= len(keys):
             raise SystolaError(
-                f"{where}: fitting {len(keys)} parameter{'s' * (len(keys) > 1)} needs "
-                f"{2 * len(keys)} distinct shapes; measure more, or choose fewer with --fit-keys"
+                f"{found.name}: to fit {', '.join(keys)} and leave a row out takes {len(keys) + 1} "
+                "different workloads; measure more, or choose fewer with --fit-keys"
             )
-        scored = [row.layer in held_out for row in rows]
-        half = [i for i, is_scored in enumerate(scored) if not is_scored]
-        half.sort(key=lambda i: (rows[i].layer.macs, repr(rows[i])))
-        known = [rows[i] for i in half], [measured_s[i] for i in half]
-        fitted, parameters = validation_fit.fit(chip, keys, *known, progress)
-        if isinstance(fitted, NPUConfig):
-            models["fitted"] = fitted
-            models["roofline_fitted"] = validation_fit.fit(roofline, DEVICE_KEYS, *known)[0]
-        else:
-            models["roofline_fitted"] = fitted
-        notes.append(f"The split is fixed: {SPLIT}.")
-    predicted_s = {name: predict_s(models[name], rows) for name in MODELS if name in models}
-    found = replace(found, rows=rows)
-    return Validation(
-        found, chip, clock, measured_s, predicted_s, scored, fitted, parameters, notes
-    )
+        fits["roofline_fitted"] = own = fit(chip, keys, rows, measured_s, progress)
+        if isinstance(chip, NPUConfig):
+            fits = {"fitted": own, "roofline_fitted": fit(roofline, DEVICE_KEYS, rows, measured_s)}
+        predicted_s |= {model: x.left_out_s for model, x in fits.items()}
+        notes.append(f"For the errors of a fit, {SPLIT}. The values are fitted to all of them.")
+    predicted_s = {model: predicted_s[model] for model in MODELS if model in predicted_s}
+    notes = [*found.notes, *notes]
+    return Validation(replace(found, rows=rows), chip, clock, measured_s, predicted_s, fits, notes)
+
+
+def _completed(
+    given: Sequence[Measurement], chip: Chip
+) -> tuple[tuple[Measurement, ...], list[str]]:
+    """Give each row a type and a number of chips, and say what a reader should know of them."""
+    if isinstance(chip, NPUConfig):
+        own, chips, notes = chip.activation_dtype, chip.system.chips, [*chip.notes]
+        if others := {str(x.dtype) for x in given if x.dtype not in (None, own)}:
+            notes.append(f"Rows in {', '.join(sorted(others))} run with that array.dtype.")
+    else:
+        own, chips, notes = contenders_of((chip,), (), None)[0].dtype, 1, []
+    if any(row.dtype is None for row in given):
+        notes.append(f"Rows without a number type are taken as {own}; see --dtype.")
+    rows = tuple(replace(x, dtype=x.dtype or own, chips=x.chips or chips) for x in given)
+    for row in rows:
+        check_request(row.workload, "analytical", "latency")
+        if row.workload.forced and row.chips != 1:
+            raise SystolaError(f"{row.label}: a tile can be forced only on one chip")
+        if unmodelled := ", ".join(f"{x.count} {x.op}" for x in row.workload.unmodelled):
+            notes.append(f"The prediction for {row.workload.name} leaves out {unmodelled}.")
+    return rows, list(dict.fromkeys(notes))
 
 
 def _clock_ghz(found: Measurements, chip: Chip, given: float | None) -> float | None:

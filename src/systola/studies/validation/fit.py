@@ -1,59 +1,60 @@
-"""Tuning a few physical parameters of a chip to measured times."""
+"""Tuning a few keys of a chip to measured times, and predicting each row from the others.
 
-from collections.abc import Callable, Mapping, Sequence
+There is a fit for every row, so none of them runs the model itself. They share a stand-in that
+knows no measurement. A key that only adds time does so in proportion. For the other keys, the
+stand-in interpolates between the model's times on a lattice, each found when it is first wanted.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import isclose
-from operator import attrgetter
+from math import ceil, isclose, log2
+from statistics import fmean
 
 import numpy as np
-from scipy.optimize import direct, minimize
+from numpy.typing import NDArray
+from scipy.optimize import least_squares
 
-from systola.config.device import Device
-from systola.errors import SystolaError, suggest
-from systola.studies.validation.errors import Chip, changed, predict_s
+from systola.model.results import Progress
+from systola.studies.validation.errors import Chip, predict_s
+from systola.studies.validation.keys import (
+    Settings,
+    added_cost,
+    given_value,
+    range_of,
+    rounded,
+    with_settings,
+)
 from systola.studies.validation.measurements import Measurement
 
-MAX_KEYS = 4
-MAX_SHAPES = 128
-"""A larger half is thinned evenly: four parameters gain nothing from more."""
-TRIALS_PER_KEY = 40
-"""For each of the two searches, the global one and the local one."""
-OVERHEADS = ("dispatch_us", "launch_us")
-TIME_KEYS = ("dispatch_us", "dram.efficiency", "dram.latency_ns", "clock_ghz")
-CYCLE_KEYS = ("dispatch_us", "dram.efficiency", "dram.latency_ns", "vector.lanes")
-DEVICE_KEYS = ("launch_us", "bandwidth_gb_s", "peak_tops")
-LEAST_SHARE = {"clock_ghz": 1 / 4, "peak_tops": 1 / 16}
-LEAST_OTHER_SHARE = 1 / 32
-LATENCY_RANGE_NS = (10.0, 10_000.0)
+Floats = NDArray[np.float64]
+
+MAX_ROWS = 128
+"""A larger table is thinned evenly: four parameters gain nothing from more."""
+CELLS_PER_OCTAVE = 3
+SMOOTH_ERROR = 0.01
+"""Smaller errors count by their square, so that the mean error has a slope everywhere."""
+STARTS = (0.95, 0.6)
+"""As shares of the way from each range's slow end to its quick end."""
+NEGLIGIBLE_SHARE = 1e-4
 
 
 @dataclass(frozen=True, slots=True)
 class Parameter:
     key: str
-    given: float
-    fitted: float
+    given: float | None
+    fitted: float | None
     at_limit: bool
 
 
-def fit_keys(chip: Chip, asked: Sequence[str], *, counts_cycles: bool) -> tuple[str, ...]:
-    """Counted cycles say nothing of the clock, so its place goes to the vector unit."""
-    is_device = isinstance(chip, Device)
-    if not asked:
-        return DEVICE_KEYS if is_device else CYCLE_KEYS if counts_cycles else TIME_KEYS
-    known = (
-        DEVICE_KEYS
-        if is_device
-        else tuple(dict.fromkeys((*TIME_KEYS, *CYCLE_KEYS, "dram.bandwidth_gb_s")))
-    )
-    keys = tuple(dict.fromkeys(key.strip().lower() for key in asked))
-    if unknown := [key for key in keys if key not in known]:
-        raise SystolaError(f"--fit-keys: cannot fit {unknown[0]!r}; {suggest(unknown[0], known)}")
-    if len(keys) > MAX_KEYS:
-        raise SystolaError(f"--fit-keys: at most {MAX_KEYS} parameters are fitted; drop one")
-    if counts_cycles and "clock_ghz" in keys:
-        raise SystolaError("--fit-keys: cycles say nothing of clock_ghz; add --clock-ghz")
-    return keys
+@dataclass(frozen=True, slots=True)
+class Fit:
+    chip: Chip
+    parameters: tuple[Parameter, ...]
+    fitted_s: list[float]
+    """Each row's time on that chip, which was fitted to all of them."""
+    left_out_s: list[float]
+    """Each row's time on a chip that was fitted without any row of its workload."""
 
 
 def fit(
@@ -61,85 +62,116 @@ def fit(
     keys: Sequence[str],
     rows: Sequence[Measurement],
     measured_s: Sequence[float],
-    progress: Callable[[str, float], None] | None = None,
-) -> tuple[Chip, tuple[Parameter, ...]]:
-    """Minimise the mean error on `rows`. A rate may fall below its given value, but never rise."""
-    step = -(-len(rows) // MAX_SHAPES)
-    rows, measured = rows[::step], np.array(measured_s[::step])
-    overhead = next((key for key in keys if key in OVERHEADS), None)
-    ranges = {key: _range(chip, key) for key in keys if key != overhead}
-    trials = TRIALS_PER_KEY * len(ranges)
-
-    @cache
-    def trial(values: tuple[float, ...]) -> tuple[float, dict[str, float]]:
+    progress: Progress | None = None,
+) -> Fit:
+    """Minimise the mean error. A rate may fall below its given value, but never rise."""
+    order = sorted(range(len(rows)), key=lambda at: (rows[at].workload.macs, rows[at].label))
+    used = order[:: ceil(len(rows) / MAX_ROWS)]
+    model = _StandIn(chip, keys, [rows[at] for at in used])
+    measured, groups = np.array(measured_s)[used], alike(rows)
+    settings = model.best(measured, np.full(len(used), fill_value=True))
+    fitted_s = predict_s(with_settings(chip, settings), rows)
+    left_out_s = list(fitted_s)
+    for number, group in enumerate(groups):
         if progress:
-            progress("fitting", min(trial.cache_info().currsize / (2 * trials + 1), 1))
-        settings = dict(zip(ranges, values, strict=True)) | ({overhead: 0} if overhead else {})
-        shortfall = measured - predict_s(_with(chip, settings), rows)
-        if overhead:
-            # It adds to every time alike, so the best one is a weighted median.
-            best_s = np.quantile(shortfall, 0.5, weights=1 / measured, method="inverted_cdf")
-            settings[overhead] = _rounded(min(max(float(best_s) * 1e6, 0), 1e7))
-            shortfall -= settings[overhead] / 1e6
-        return float(np.mean(abs(shortfall) / measured)), settings
-
-    def values_at(point: Sequence[float]) -> tuple[float, ...]:
-        return tuple(
-            (round if key == "vector.lanes" else _rounded)(low * (high / low) ** float(x))
-            for x, (key, (low, high)) in zip(point, ranges.items(), strict=True)
-        )
-
-    def error_at(point: Sequence[float]) -> float:
-        return trial(values_at(point))[0]
-
-    candidates = [tuple(_given(chip, key) for key in ranges)]
-    if ranges:
-        box = [(0, 1)] * len(ranges)
-        start = direct(error_at, box, maxfun=trials).x
-        simplex = np.vstack([start, start + np.diag(np.where(start > 0.5, -0.1, 0.1))])
-        limits = {"maxfev": trials, "initial_simplex": simplex}
-        found = minimize(error_at, start, method="Nelder-Mead", bounds=box, options=limits)
-        candidates.append(values_at(found.x))
-    best = min(map(trial, candidates), key=lambda outcome: outcome[0])[1]
-    return _with(chip, best), tuple(
-        Parameter(key, _given(chip, key), best[key], _is_at_end(best[key], ranges.get(key, ())))
+            progress("leaving out each row", number / len(groups))
+        if (others := ~np.isin(used, group)).all():
+            continue
+        without = with_settings(chip, model.best(measured, others))
+        for at, time_s in zip(group, predict_s(without, [rows[x] for x in group]), strict=True):
+            left_out_s[at] = time_s
+    given_s = predict_s(chip, rows)
+    if _mean_error(given_s, measured_s) <= _mean_error(fitted_s, measured_s):
+        settings, fitted_s = {key: rounded(key, given_value(chip, key)) for key in keys}, given_s
+    parameters = tuple(
+        Parameter(key, given_value(chip, key), settings[key], model.is_at_end(key, settings[key]))
         for key in keys
     )
+    return Fit(with_settings(chip, settings), parameters, fitted_s, left_out_s)
 
 
-def _is_at_end(value: float, ends: Sequence[float]) -> bool:
-    return any(isclose(value, end, rel_tol=0.002) for end in ends)
+def alike(rows: Sequence[Measurement]) -> list[list[int]]:
+    """Return the rows that are left out together, as they differ only in type or in tile."""
+    groups: dict[object, list[int]] = {}
+    for at, row in enumerate(rows):
+        groups.setdefault((row.workload, row.chips), []).append(at)
+    return list(groups.values())
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.4g}")
+def _mean_error(predicted_s: Sequence[float], measured_s: Sequence[float]) -> float:
+    return fmean(abs(p / m - 1) for p, m in zip(predicted_s, measured_s, strict=True))
 
 
-def _given(chip: Chip, key: str) -> float:
-    if isinstance(chip, Device):
-        return max(chip.peak_tops.values()) if key == "peak_tops" else float(getattr(chip, key))
-    derived = {
-        "vector.lanes": "vector_lanes",
-        "dram.bandwidth_gb_s": "dram_peak_gb_s",
-        "dram.efficiency": "dram_efficiency",
-    }
-    return float(attrgetter(derived.get(key, key))(chip))
+class _StandIn:
+    """A point has each added cost's amount, and then each other key's place on the lattice."""
 
+    def __init__(self, chip: Chip, keys: Sequence[str], rows: Sequence[Measurement]) -> None:
+        self._chip, self._rows = chip, rows
+        self._costs = {key: cost for key in keys if (cost := added_cost(chip, key))}
+        self._ranges = {key: range_of(chip, key) for key in keys if key not in self._costs}
+        octaves = (abs(log2(quick / slow)) for slow, quick in self._ranges.values())
+        self._cells = np.array([max(1, ceil(CELLS_PER_OCTAVE * x)) for x in octaves], dtype=int)
+        self._log_times = cache(lambda *node: np.log(self._times_s(self._lattice(node))))
+        quickest, quickest_s = self._lattice(self._cells), np.exp(self._log_times(*self._cells))
+        added = [self._times_s(quickest | {key: x(1)}) for key, x in self._costs.items()]
+        self._added_s = np.reshape(added, (-1, len(rows))).T - quickest_s[:, None]
+        self._added_s[self._added_s < 1e-9 * quickest_s[:, None]] = 0
 
-def _range(chip: Chip, key: str) -> tuple[float, float]:
-    if key == "dram.latency_ns":
-        return LATENCY_RANGE_NS
-    if key == "dram.efficiency":
-        return LEAST_OTHER_SHARE, 1.0
-    given = _given(chip, key)
-    least = 1 if key == "vector.lanes" else 0.001
-    return min(given, max(given * LEAST_SHARE.get(key, LEAST_OTHER_SHARE), least)), given
+    def best(self, measured_s: Floats, chosen: NDArray[np.bool_]) -> Settings:
+        """Return the values that fit the chosen rows. A cost that none of them pays is left out."""
+        measured, costs = measured_s[chosen], len(self._costs)
+        shares = self._added_s[chosen] / measured[:, None]
+        scales = np.maximum(shares.max(axis=0, initial=0), 1e-300)
+        shares /= scales
 
+        def errors(point: Floats) -> Floats:
+            times_s = self._interpolated(point[costs:] * self._cells)[0][chosen]
+            return np.asarray(times_s / measured + shares @ point[:costs] - 1)
 
-def _with(chip: Chip, settings: Mapping[str, float]) -> Chip:
-    """A device's peaks keep their ratios."""
-    values = dict(settings)
-    if isinstance(chip, Device) and "peak_tops" in values:
-        share = values.pop("peak_tops") / _given(chip, "peak_tops")
-        values |= {f"peak_tops.{x}": _rounded(peak * share) for x, peak in chip.peak_tops.items()}
-    return changed(chip, values)
+        def slopes(point: Floats) -> Floats:
+            by_cell = self._interpolated(point[costs:] * self._cells)[1][chosen]
+            return np.hstack([shares, by_cell * self._cells / measured[:, None]])
+
+        upper = [np.inf] * costs + [1.0] * len(self._ranges)
+        options = {"loss": "soft_l1", "f_scale": SMOOTH_ERROR, "ftol": 1e-5, "max_nfev": 60}
+        outcomes = (
+            least_squares(
+                errors,
+                [0.1] * costs + [x] * len(self._ranges),
+                slopes,
+                bounds=(0, upper),
+                **options,
+            )
+            for x in (STARTS if self._ranges else STARTS[:1])
+        )
+        point = min(outcomes, key=lambda outcome: outcome.cost).x
+        counts = (point[:costs] > NEGLIGIBLE_SHARE) & shares.any(axis=0)
+        amounts = zip(self._costs.items(), point[:costs] * counts / scales, strict=True)
+        settings = self._lattice(point[costs:] * self._cells)
+        return settings | {key: rounded(key, cost(float(x))) for (key, cost), x in amounts}
+
+    def is_at_end(self, key: str, value: float | None) -> bool:
+        return any(isclose(value or 0, end, rel_tol=0.005) for end in self._ranges.get(key, ()))
+
+    def _lattice(self, place: Iterable[float]) -> dict[str, float | None]:
+        """Return the keys there, with no added cost."""
+        places = zip(self._ranges.items(), place, self._cells, strict=True)
+        return {key: cost(0) for key, cost in self._costs.items()} | {
+            key: rounded(key, slow * (quick / slow) ** float(x / cells))
+            for (key, (slow, quick)), x, cells in places
+        }
+
+    def _times_s(self, settings: Settings) -> Floats:
+        return np.array(predict_s(with_settings(self._chip, settings), self._rows))
+
+    def _interpolated(self, place: Floats) -> tuple[Floats, Floats]:
+        """Return the times and their slopes, from the corners of the simplex around `place`."""
+        node = np.minimum(place.astype(int), self._cells - 1)
+        rest, slopes = place - node, np.zeros((len(self._rows), len(place)))
+        first = before = self._log_times(*node)
+        for axis in np.argsort(-rest, kind="stable"):
+            node[axis] += 1
+            after = self._log_times(*node)
+            slopes[:, axis], before = after - before, after
+        times_s = np.exp(first + slopes @ rest)
+        return times_s, slopes * times_s[:, None]
