@@ -78,6 +78,8 @@ def design_page(
         link = f"links of {config.system.link_gb_s:g} GB/s"
         whole = f"{figure(chips * area(config).total_mm2)} mm² in all"
         headline.append(fact("System", f"{chips:,} such chips", link, whole))
+    if costs := config.software.model_dump(exclude_defaults=True):
+        headline.append(fact("Software", *(f"{key} = {x:g}" for key, x in costs.items())))
     sources = parts.facts((heading, Text(text)) for heading, text in notes.items())
     return parts.page(
         parts.facts(headline), BlockDiagram(config), _area_table(config), sources if notes else None
