@@ -106,6 +106,7 @@ SETS = {
         {"npu": "a100", "fit_keys": "software.kv_reread_gb_s,software.layer_us"},
     ),
     "llama-h100": ("llama2_tensorrt_llm.csv", {"npu": "h100"}),
+    "a100-llama-usual-keys": ("llama2_tensorrt_llm.csv", {"npu": "a100"}),
     "a100": ("a100_llmcompass.csv", {"npu": "a100", **GPU}),
     "mi210": ("mi210_llmcompass.csv", {"npu": "mi210", "overrides": {"clock_ghz": 1.4}, **GPU}),
     "tpu-v6e": ("tpuv6e_pytorchsim_subset.csv", {"time": "latency_ns", "dtype": "bf16", **V6E}),
@@ -172,6 +173,14 @@ def show(name, result):
     sys.stdout.flush()
 
 
+def show_gemminis_spread(folder):
+    repeats = defaultdict(list)
+    for row in read(folder / GEMMINI_FILE):
+        layer = tuple(cell for heading, cell in row.items() if heading.startswith("prob."))
+        repeats[layer].append(float(row["target.gemmini_auto_cycle"]))
+    print(f"gemmini: repeats differ by {median(max(x) / min(x) - 1 for x in repeats.values()):.1%}")
+
+
 def show_area_and_power():
     for name in ("gemmini", "tpu-v1"):
         print(f"{name}: {NPU(NPUConfig.load(name)).estimate(load_workload('tiny')).totals.area}")
@@ -188,6 +197,7 @@ def main(folder, *names):
     if llama_errors:
         print(f"Llama 2 on all {len(llama_errors)} rows, left out: {fmean(llama_errors):.1%}")
     if not names:
+        show_gemminis_spread(Path(folder))
         show_area_and_power()
 
 

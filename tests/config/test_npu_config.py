@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from systola.config import NPUConfig, preset_names, preset_notes
 from systola.config.records import dotted_keys
+from systola.config.sources import PRESETS
 from systola.errors import SystolaError
 
 REFERENCE = NPUConfig.load()
@@ -66,7 +68,11 @@ def test_reference_has_the_documented_keys():
 @pytest.mark.parametrize("name", preset_names())
 def test_presets_say_what_is_published_and_what_is_not(name):
     assert NPUConfig.load(name.upper()).name == name
-    assert list(preset_notes(name)) == ["Published", "Approximated"]
+    notes, text = preset_notes(name), (PRESETS / f"{name}.toml").read_text("utf-8")
+    fitted = re.findall(r"^(\w+) = \S+ +# fitted$", text, re.MULTILINE)
+    assert list(notes) == ["Published", *["Fitted"] * bool(fitted), "Approximated"]
+    assert len(fitted) <= 4
+    assert all(key in notes["Fitted"] for key in fitted)
 
 
 def test_presets_match_their_publications():

@@ -45,7 +45,7 @@ def toy_s(m, k, n):
         ("M,K,N,iters,time_us\n8,64,32,100,1.5", {"columns": ["_=iters"]}),
         ("M,K,N,run,time_us\n8,64,32,warm,1.5\n8,64,32,cold,9", {"where": {"Run": "WARM"}}),
         ("GPU,M,K,N,time_us\nA100,8,64,32,1.5\nh100,8,64,32,1", {"chip_name": "a100"}),
-        ("\ufeffWorkload;Inputs/s\n8x64x32;666666,67", {}),
+        ("\ufeffWorkload;Inputs/s\n8x64x32;666 666,67", {}),
         ("M,K,N,time_us\n8,64,32,90\n8,64,32,1.5\n8,64,32,1", {}),
     ],
 )
@@ -77,6 +77,8 @@ def test_spellings_of_one_measurement(table, text, options):
         ("workload,decode,tokens_per_s_per_chip\ngpt2,9,100", "number of chips"),
         ("workload,input_len,time_ms\ngpt2,9,100", "'input_len' seems to change"),
         ("workload,batch_size,time_ms\nresnet18,8,100", "'batch_size' seems to change"),
+        ("workload,groups,time_ms\nresnet18,2,100", "only for a single layer"),
+        ("workload,batch,time_ms\nresnet18,0,100", "batch"),
         ("workload,fps\nresnet18,30", "inputs_per_s=HEADING"),
     ],
 )

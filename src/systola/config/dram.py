@@ -38,8 +38,8 @@ class Standard(NamedTuple):
 # DRAMsim3 and Ramulator sustain 76 to 78% on sequential reads of DDR4-2400. For DDR3, LPDDR and
 # GDDR the same figure is an estimate.
 _DDR_EFFICIENCY = 0.77
-# The rate that fits LLMCompass's times for an A100, whose memory is HBM2e (docs/accuracy.md). For
-# the other generations it is an estimate.
+# About the rate that fits LLMCompass's times for an A100, whose memory is HBM2e, if no time goes
+# to software. For the other generations it is an estimate.
 _HBM_EFFICIENCY = 0.91
 
 # The widths are JEDEC's, and each rate is a speed grade in common use.

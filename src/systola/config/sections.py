@@ -42,6 +42,7 @@ def tidy(number: float) -> float:
 Derivable = BeforeValidator(_unset_if_auto)
 Tidy = AfterValidator(tidy)
 Side = Annotated[int, Field(ge=1, le=4096), NotBool]
+Rate = Annotated[float, Field(ge=0.001, le=1e9), NotBool]
 Operand = Annotated[OperandDtype, AnyCase]
 
 
@@ -91,9 +92,7 @@ class Vector(Record):
 
 
 class Dram(Record):
-    bandwidth_gb_s: Annotated[
-        Annotated[float, Field(ge=0.001, le=1e9), NotBool] | None, Derivable
-    ] = 16.0
+    bandwidth_gb_s: Annotated[Rate | None, Derivable] = 16.0
     efficiency: Annotated[Annotated[float, Field(ge=0.01, le=1), NotBool] | None, Derivable] = None
     latency_ns: Annotated[float, Field(ge=0, le=1e6), NotBool] = 100.0
     size_gib: Annotated[float, Field(gt=0, le=2**20), NotBool] = 16.0
@@ -118,9 +117,7 @@ class Software(Record):
     layer_us: Annotated[float, Field(ge=0, le=1e7), NotBool] = 0.0
     result_ns: Annotated[float, Field(ge=0, le=1e6), NotBool] = 0.0
     efficiency: Annotated[float, Field(ge=0.01, le=1), NotBool] = 1.0
-    kv_reread_gb_s: Annotated[
-        Annotated[float, Field(ge=0.001, le=1e9), NotBool] | None, Derivable
-    ] = None
+    kv_reread_gb_s: Annotated[Rate | None, Derivable] = None
 
     @property
     def is_free(self) -> bool:
@@ -129,7 +126,7 @@ class Software(Record):
 
 class System(Record):
     chips: Annotated[int, Field(ge=1, le=MAX_CHIPS), NotBool] = 1
-    link_gb_s: Annotated[float, Field(ge=0.001, le=1e9), NotBool] = 50.0
+    link_gb_s: Rate = 50.0
     link_latency_us: Annotated[float, Field(ge=0, le=1e6), NotBool] = 2.0
     parallelism: Annotated[Parallelism, AnyCase] = "auto"
 

@@ -8,9 +8,9 @@ from numbers import Real
 from typing import NamedTuple, get_args
 
 from systola.config import NPUConfig, load_technology
-from systola.config.machine import Machine, dispatch_cycles, machine_of
+from systola.config.machine import Machine, dispatch_cycles
 from systola.errors import SystolaError, check_count, expect, suggest
-from systola.model.cost.prices import Prices, prices
+from systola.model.cost.prices import Prices
 from systola.model.cost.sums import Sums, idle_sums, plus
 from systola.model.language import footprint, language_figures, language_notes
 from systola.model.levels import roofline, textbook
@@ -141,14 +141,14 @@ def estimate_totals(
 
     They are a report's, but for the causes, which take time to find.
     """
+    setting = Setting.of(config, level, objective)
     if is_divided(config, workload):
-        setting = Setting(config, machine_of(config), prices(config), level, objective)
         return _divided_totals(config, divided_sums(setting, workload, workload.batch))
     if level != "analytical" or not config.writes_dram or workload.forced:
-        return _totals(config, workload, level, _costs(config, workload, level, objective))
+        return _totals(setting, workload, _costs(config, workload, level, objective))
     spans = _spans(workload)
     split = spans.get("decode", spans[None]).start or 0
-    found = best_sums(config, machine_of(config), prices(config), workload, objective, split)
+    found = best_sums(config, setting.machine, setting.prices, workload, objective, split)
     return {
         phase: totals_of(config, workload.name, _macs(workload, span), Cost(sums, Causes()))
         for (phase, span), sums in zip(spans.items(), found[2:5], strict=False)
@@ -217,7 +217,7 @@ def _divided_totals(config: NPUConfig, found: Outcome) -> dict[Phase | None, Tot
 def _divided_report(
     config: NPUConfig, workload: Workload, level: Level, objective: Objective
 ) -> Report:
-    setting = Setting(config, machine_of(config), prices(config), level, objective)
+    setting = Setting.of(config, level, objective)
     costs = cache(lambda run: _costs(config, run.workload, level, objective))
     divided, sums = best_division(
         setting, workload, workload.batch, lambda run: [x.sums for x in costs(run)]
@@ -258,36 +258,20 @@ def _costs(config: NPUConfig, workload: Workload, level: Level, objective: Objec
     return analytical_costs(chip_plan(config, workload, objective))
 
 
-class _Overheads(NamedTuple):
-    """What a run on one chip waits for. A sweep adds them in this order, to the same last bit."""
-
-    static_pj_per_cycle: float
-    dispatch: int
-    software: list[int]
-
-    def dispatched(self, costs: Sequence[Cost]) -> list[Cost]:
-        """Charge the host's start to the first layer, so that the layers add up to the total."""
-        return [delayed(costs[0], self.static_pj_per_cycle, self.dispatch), *costs[1:]]
-
-    def slowed(self, cost: Cost, cycles: int) -> Cost:
-        return delayed(cost, self.static_pj_per_cycle, software=cycles)
-
-
-def _overheads(config: NPUConfig, workload: Workload, level: Level) -> _Overheads:
-    if level == "textbook":  # which has a dispatch of its own
-        return _Overheads(0.0, 0, [0] * len(workload.layers))
-    software = software_cycles(config, machine_of(config), workload)
-    return _Overheads(prices(config).static_pj_per_cycle, dispatch_cycles(config), software)
+def _dispatched(setting: Setting, costs: Sequence[Cost]) -> list[Cost]:
+    """Charge the host's start to the first layer, so that the layers add up to the total."""
+    return [delayed(costs[0], setting.static_pj_per_cycle, setting.dispatch_cycles), *costs[1:]]
 
 
 def _totals(
-    config: NPUConfig, workload: Workload, level: Level, costs: Sequence[Cost]
+    setting: Setting, workload: Workload, costs: Sequence[Cost]
 ) -> dict[Phase | None, Totals]:
-    overheads, totals = _overheads(config, workload, level), {}
+    """Software is added last, as in `best_sums`, so that the two agree to the last bit."""
+    software, totals = setting.software_cycles(workload), {}
     for phase, span in _spans(workload).items():
-        on_chip = combined(overheads.dispatched(costs[span]))
-        whole = overheads.slowed(on_chip, sum(overheads.software[span]))
-        totals[phase] = totals_of(config, workload.name, _macs(workload, span), whole)
+        on_chip = combined(_dispatched(setting, costs[span]))
+        whole = delayed(on_chip, setting.static_pj_per_cycle, software=sum(software[span]))
+        totals[phase] = totals_of(setting.config, workload.name, _macs(workload, span), whole)
     return totals
 
 
@@ -299,13 +283,14 @@ def report_of(
     costs: Sequence[Cost],
     notes: Sequence[str] = (),
 ) -> Report:
-    overheads = _overheads(config, workload, level)
-    lines = zip(workload.layers, overheads.dispatched(costs), overheads.software, strict=True)
+    setting = Setting.of(config, level, objective)
+    software, leak_pj = setting.software_cycles(workload), setting.static_pj_per_cycle
+    lines = zip(workload.layers, _dispatched(setting, costs), software, strict=True)
     entries = [
-        Entry(x.name, x.kind, product_sizes(x), x.macs, overheads.slowed(cost, cycles))
+        Entry(x.name, x.kind, product_sizes(x), x.macs, delayed(cost, leak_pj, software=cycles))
         for x, cost, cycles in lines
     ]
-    totals, memory = _totals(config, workload, level, costs), footprint(config, workload)
+    totals, memory = _totals(setting, workload, costs), footprint(config, workload)
     report = _report(config, workload, level, objective, entries, totals, memory, [workload])
     figures = None
     if language := workload.language:

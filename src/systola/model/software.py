@@ -31,7 +31,7 @@ def software_cycles(config: NPUConfig, machine: Machine, workload: Workload) -> 
     by_shape = [
         launch
         + ceil(
-            per_mac * _kept_macs(machine, shape)
+            per_mac * kept_macs(machine, shape)
             + per_result * shape.results
             + per_kv_bit * _reread_bits(machine, shape)
         )
@@ -40,7 +40,8 @@ def software_cycles(config: NPUConfig, machine: Machine, workload: Workload) -> 
     return [by_shape[node.shape] for node in network.nodes]
 
 
-def _kept_macs(machine: Machine, shape: Shape) -> int:
+def kept_macs(machine: Machine, shape: Shape) -> int:
+    """Return those that neither a mask hides nor sparsity skips."""
     if not has_weights(shape):
         return shape.macs
     return shape.macs // shape.k * kept_of(coding_of(machine, shape), shape.k)

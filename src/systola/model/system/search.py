@@ -5,7 +5,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from systola.config import NPUConfig
-from systola.config.coding import column_bits, is_coded, kept_of
+from systola.config.coding import column_bits, is_coded
 from systola.config.machine import ACTIVATION, WEIGHT, multipliers
 from systola.errors import SystolaError
 from systola.model.cost.shape import Shape, coding_of, has_weights
@@ -15,6 +15,7 @@ from systola.model.levels.figures import Cost
 from systola.model.results import LanguageFigures
 from systola.model.search.choice import LATENCY, OBJECTIVES, rank
 from systola.model.search.network import narrow_kinds, network_of
+from systola.model.software import kept_macs
 from systola.model.system.divisions import Divided, divisions_of
 from systola.model.system.passes import Pass
 from systola.model.system.timing import Setting, Timing, run_cycles, timing_of, total_of
@@ -113,9 +114,8 @@ def least_timing(setting: Setting, run: Pass) -> Timing:
     def floor(shape: Shape) -> int:
         macs, bits = shape.macs, shape.b_elements * machine.bits[shape.b.role]
         if has_codes and has_weights(shape):
-            coding, columns = coding_of(machine, shape), shape.groups * shape.n
-            macs = shape.m * columns * kept_of(coding, shape.k)
-            bits = columns * column_bits(coding, shape.k)
+            macs = kept_macs(machine, shape)
+            bits = shape.groups * shape.n * column_bits(coding_of(machine, shape), shape.k)
         may_stay = shape.b.role == ACTIVATION or (shape.b.role == WEIGHT and keeps_weights)
         return max(macs // peak, 0 if may_stay else bits * machine.dram_cycles // beat_bits)
 

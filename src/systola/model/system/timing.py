@@ -7,9 +7,9 @@ from operator import add, mul
 from typing import NamedTuple
 
 from systola.config import NPUConfig
-from systola.config.machine import Machine, dispatch_cycles
+from systola.config.machine import Machine, dispatch_cycles, machine_of
 from systola.model.cost.energy import EnergyParts
-from systola.model.cost.prices import Prices
+from systola.model.cost.prices import Prices, prices
 from systola.model.cost.sums import Sums, idle_sums
 from systola.model.levels.bottleneck import shared_out
 from systola.model.levels.figures import NO_SIZES, Cost, Entry, product_sizes
@@ -17,16 +17,24 @@ from systola.model.results import Bound, Causes, Level, Objective
 from systola.model.software import launch_cycles, software_cycles
 from systola.model.system.links import link_bytes, link_cycles
 from systola.model.system.passes import Line, Pass
+from systola.workload.layers import Workload
 
 
 class Setting(NamedTuple):
-    """The textbook level has a dispatch of its own, no software and no leakage."""
+    """A design at a level, and what a run waits for there.
+
+    The textbook level has a dispatch of its own, no software and no leakage.
+    """
 
     config: NPUConfig
     machine: Machine
     prices: Prices
     level: Level
     objective: Objective
+
+    @classmethod
+    def of(cls, config: NPUConfig, level: Level, objective: Objective) -> "Setting":
+        return cls(config, machine_of(config), prices(config), level, objective)
 
     @property
     def dispatch_cycles(self) -> int:
@@ -38,11 +46,11 @@ class Setting(NamedTuple):
         chips = 0 if self.level == "textbook" else self.config.system.chips
         return chips * self.prices.static_pj_per_cycle
 
-    def software_cycles(self, run: Pass) -> list[int]:
+    def software_cycles(self, workload: Workload) -> list[int]:
         """Return those of one run of each layer."""
         if self.level == "textbook":
-            return [0] * len(run.workload.layers)
-        return software_cycles(self.config, self.machine, run.workload)
+            return [0] * len(workload.layers)
+        return software_cycles(self.config, self.machine, workload)
 
 
 class Timing(NamedTuple):
@@ -56,7 +64,7 @@ def run_cycles(setting: Setting, run: Pass, on_chip: Sequence[int]) -> list[int]
     """Return those of one run of each layer, each transfer and the dispatch, software included."""
     launch = launch_cycles(setting.config)
     return [
-        *map(add, on_chip, setting.software_cycles(run)),
+        *map(add, on_chip, setting.software_cycles(run.workload)),
         *(launch + x for x in link_cycles(setting.config, run.transfers)),
         setting.dispatch_cycles,
     ]
@@ -102,7 +110,7 @@ def _spread(
 def entries_of(setting: Setting, run: Pass, costs: Sequence[Cost]) -> Iterator[Entry]:
     """Yield the layers with the transfers among them, and last any wait for the slowest stage."""
     config, leak, layers = setting.config, setting.static_pj_per_cycle, run.workload.layers
-    pairs = zip(costs, setting.software_cycles(run), strict=True)
+    pairs = zip(costs, setting.software_cycles(run.workload), strict=True)
     of_layers = [replace(cost.causes, software_cycles=cycles) for cost, cycles in pairs]
     of_links = [
         Causes(link_cycles=cycles, software_cycles=launch_cycles(config))

@@ -65,6 +65,8 @@ def fit(
     progress: Progress | None = None,
 ) -> Fit:
     """Minimise the mean error. A rate may fall below its given value, but never rise."""
+    tell = progress or (lambda what, done: None)
+    tell("fitting", 0.0)
     order = sorted(range(len(rows)), key=lambda at: (rows[at].workload.macs, rows[at].label))
     used = order[:: ceil(len(rows) / MAX_ROWS)]
     model = _StandIn(chip, keys, [rows[at] for at in used])
@@ -73,8 +75,7 @@ def fit(
     fitted_s = predict_s(with_settings(chip, settings), rows)
     left_out_s = list(fitted_s)
     for number, group in enumerate(groups):
-        if progress:
-            progress("leaving out each row", number / len(groups))
+        tell("leaving out each row", number / len(groups))
         if (others := ~np.isin(used, group)).all():
             continue
         without = with_settings(chip, model.best(measured, others))

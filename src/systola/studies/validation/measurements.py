@@ -215,7 +215,9 @@ def _notes(
     if unread := [quote(x) for at, x in layout.unread.items() if at not in filters]:
         notes.append(f"Columns that are not read: {_listed(unread)}.")
     if left_out:
-        notes.append(f"Rows left out, as no workload that systola knows: {_listed(left_out)}.")
+        notes.append(
+            f"Left out, as remarks or as names that systola does not know: {_listed(left_out)}."
+        )
     return notes
 
 
@@ -241,7 +243,8 @@ def _dtype(text: str) -> OperandDtype:
 
 
 def _has_decimal_comma(text: str) -> bool:
-    return re.match(r"(0,\d+|\d{4,},\d+|[\d.]+,(\d\d?|\d{4,}))(?![\d,.])", text) is not None
+    digits = "".join(text.split())
+    return re.match(r"(0,\d+|\d{4,},\d+|[\d.]+,(\d\d?|\d{4,}))(?![\d,.])", digits) is not None
 
 
 def _value(text: str, unit: str | None, has_decimal_comma: bool) -> tuple[float, str]:

@@ -36,6 +36,7 @@ LAYER_NAMES = {
     **dict.fromkeys(("softmax", "layernorm", "rmsnorm"), ("rows", "width")),
 }
 """The sizes that follow each of these in a name such as `softmax_512x512`."""
+OF_LAYERS = ("groups", "dilation", "hdilation", "wdilation")
 CHOICES = {"order": ("mnk", "nmk"), "buffering": ("streamed", "panel", "whole")}
 
 
@@ -85,7 +86,10 @@ def _refuse(texts: Texts, fields: Sequence[str], what: str) -> None:
 
 def _whole(source: str | Path, texts: Texts) -> tuple[str, Workload]:
     _refuse(texts, TILE, "a single product or convolution")
-    given = {x: given_size(texts, x) for x in ("batch", *TOKENS) if texts.get(x) != "0"}
+    _refuse({x: text for x, text in texts.items() if text != "1"}, OF_LAYERS, "a single layer")
+    # A phase of no tokens is one that was not run.
+    given = {x: given_size(texts, x) for x in TOKENS if texts.get(x) != "0"}
+    given = {"batch": given_size(texts, "batch"), **given}
     workload = load_workload(source, dims=None, **given)
     settings = (f"{name} {size}" for name, size in given.items() if size)
     return ", ".join((workload.name, *settings)), workload
