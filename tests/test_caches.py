@@ -41,7 +41,7 @@ def test_the_cache_is_bounded(made, tmp_path):
 
 def test_compiled_code_survives_a_damaged_cache_or_none(tmp_path):
     (tmp_path / "double.py").write_text(
-        "from systola.kernels import jit\n@jit\ndef double(x):\n    return 2 * x\n"
+        "from systola.kernels.caching import jit\n@jit\ndef double(x):\n    return 2 * x\n"
         "assert double(21) == 42\nprint(sum(double.stats.cache_hits.values()))"
     )
 

@@ -40,7 +40,7 @@ from systola.model.search.network import TAIL, WIDE, narrow_kinds, network_of
 from systola.model.search.residency import Stay, resident_operands, room_of
 from systola.model.search.selection import Terms, select
 from systola.model.search.stripes import NONE
-from systola.model.search.work import map_layer
+from systola.model.search.work import map_layer, no_searches
 
 PLANS = int(os.environ.get("SYSTOLA_PLANS", 100))
 RANKS = {
@@ -127,7 +127,7 @@ def every_group(network, end):
 
 def every_plan(machine, network, aim):
     yield from every_tail(machine, network, aim, 0)
-    prefixes, searches = [0], {}
+    prefixes, searches = [0], no_searches(network)
     for end in range(1, len(network.nodes) + 1):
         prefixes.append(inf)
         for group in every_group(network, end):

@@ -74,7 +74,7 @@ def kinds(cut: Cut) -> tuple[tuple[Piece, int], tuple[Piece, int]]:
 
     This is no list, since allocating one would take a compiled search half of its time.
     """
-    full, last, tiles, runs = cut
+    full, last, tiles, runs = cut.full, cut.last, cut.tiles, cut.runs
     if full.size == last.size and full.run == last.run:
         return (full, 0), (last, tiles * runs)
     return (full, (tiles - 1) * runs), (last, runs)

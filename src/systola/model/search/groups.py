@@ -21,6 +21,8 @@ from systola.model.search.work import (
     job_of_work,
     piece_choice,
     piece_lengths,
+    recalled,
+    remembered,
     searched,
     whole_work,
 )
@@ -222,11 +224,12 @@ def cost_of(
         for steps, times in piece_lengths(stripes):
             piece = choice
             if times and steps != whole:
-                key = work.shape, work.resident, choice.granules, whole, steps
-                if key not in searches:
+                key = work.shape, work.resident, whole, steps, choice.granules
+                at = recalled(searches, *key)
+                if not at:
                     job = job_of_work(machine, network, work)
-                    searches[key] = piece_choice(machine, job, aim, choice, steps)
-                piece = searches[key]
+                    at = remembered(searches, *key, piece_choice(machine, job, aim, choice, steps))
+                piece = searches.found[at].choice
             cycles += runs * times * piece.cycles
             energy_pj += runs * times * piece.energy_pj
         if work.preloads:

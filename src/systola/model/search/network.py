@@ -47,6 +47,8 @@ class Network(NamedTuple):
     rings: list[Ring]
     cuts: list[int]
     """Before each layer and after the last: WIDE, NARROW or TAIL."""
+    last_tail: int
+    """The last cut that is a TAIL, or 0."""
 
 
 class Split(NamedTuple):
@@ -155,4 +157,5 @@ def _network(workload: Workload, wiring: Wiring, places: list[Links]) -> Network
             after = range(min(last, max(ends, default=last)), len(cuts))
             cuts[next(at for at in after if cuts[at] != WIDE)] = TAIL
     thresholds = list(octaves.values())[::-1]
-    return Network(list(shapes), nodes, lives, thresholds, striper.stripes, rings, cuts)
+    last_tail = max((at for at, cut in enumerate(cuts) if cut == TAIL), default=0)
+    return Network(list(shapes), nodes, lives, thresholds, striper.stripes, rings, cuts, last_tail)

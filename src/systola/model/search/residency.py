@@ -43,6 +43,7 @@ class Room(NamedTuple):
     starts: list[int]
     free: list[int]
     """For each layer's buffers; negative if the tensors alone are too many."""
+    least_free: int
 
 
 def _stays(life: Life, stay: Stay) -> bool:
@@ -74,9 +75,15 @@ def room_of(machine: Machine, network: Network, stay: Stay, total: int) -> Room:
     the network alone, so a larger SRAM holds whatever a smaller one does.
     """
     lives = network.tensors
-    room = Room([0] * len(lives), [0] * len(network.nodes), [0] * len(network.nodes))
+    tensor_starts, starts, free = (
+        [0] * len(lives),
+        [0] * len(network.nodes),
+        [0] * len(network.nodes),
+    )
+    least_free = total
     stacks = [[(IN_DRAM, 0)], [(IN_DRAM, 0)]]
-    for index, node in enumerate(network.nodes):
+    for index in range(len(network.nodes)):
+        node = network.nodes[index]
         for stack in stacks:
             while len(stack) > 1 and lives[stack[-1][0]].last < index:
                 stack.pop()
@@ -91,10 +98,11 @@ def room_of(machine: Machine, network: Network, stay: Stay, total: int) -> Room:
                 machine, whole_bytes(lives[node.c].elements, machine.bits[ACTIVATION])
             )
             stack.append((node.c, top))
-            room.tensor_starts[node.c] = below if lower <= upper else total - top
-        room.starts[index] = stacks[0][-1][1]
-        room.free[index] = total - stacks[0][-1][1] - stacks[1][-1][1]
-    return room
+            tensor_starts[node.c] = below if lower <= upper else total - top
+        starts[index] = stacks[0][-1][1]
+        free[index] = total - stacks[0][-1][1] - stacks[1][-1][1]
+        least_free = min(least_free, free[index])
+    return Room(tensor_starts, starts, free, least_free)
 
 
 def _burial(network: Network, top: int, new: int) -> tuple[int, int]:
@@ -109,16 +117,16 @@ def best_tail(
     machine: Machine, network: Network, aim: Aim, searches: Searches, start: int, kept: int
 ) -> Tail:
     best, objective = Tail(0, 0.0, Stay(start, 0, kept), [nothing_fits()]), aim.objective
-    for threshold in network.thresholds:
-        stay = Stay(start, threshold, kept)
-        free = room_of(machine, network, stay, aim.free_granules).free
-        if min(free) < 0:
+    for at in range(len(network.thresholds)):
+        stay = Stay(start, network.thresholds[at], kept)
+        room = room_of(machine, network, stay, aim.free_granules)
+        if room.least_free < 0:
             continue
         # Were its tensors no hindrance, this would beat itself and all that keep less.
         roomy = unhindered_tail(machine, network, aim, searches, stay)
         if not roomy.cycles or (objective != EDP and _is_better(objective, best, roomy)):
             break
-        tried = _follow(machine, network, aim, searches, stay, free, 0)
+        tried = _follow(machine, network, aim, searches, stay, room.free, 0)
         best = tried if _is_better(objective, tried, best) else best
         if objective != EDP and not _is_better(objective, roomy, best):
             break

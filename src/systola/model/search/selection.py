@@ -24,7 +24,7 @@ from systola.model.search.mapper import Aim
 from systola.model.search.network import TAIL, WIDE, Network
 from systola.model.search.residency import Stay, Tail, best_tail, resident_operands, unhindered_tail
 from systola.model.search.stripes import NONE
-from systola.model.search.work import Searches, Work, whole_work
+from systola.model.search.work import Searches, Work, no_searches, whole_work
 
 LONGEST_GROUP = 24
 
@@ -73,10 +73,10 @@ def select(machine: Machine, prices: Prices, network: Network, terms: Terms) -> 
 
 
 def _select(machine: Machine, aim: Aim, network: Network, terms: Terms) -> Selection:
-    searches, kept = {(-1, 0, 0, 0, 0): nothing_fits()}, terms.weight_elements
+    searches, kept = no_searches(network), terms.weight_elements
     tail = best_tail(machine, network, aim, searches, 0, kept)
     prefixes = [_Prefix(0.0, 0, 0.0, Group(0, 0, 0))]
-    if terms.fuses and aim.objective != EDP and TAIL in network.cuts and tail.cycles:
+    if terms.fuses and aim.objective != EDP and network.last_tail and tail.cycles:
         to_beat = terms.to_beat if aim.objective == terms.objective else inf
         tail = _with_groups(machine, network, aim, searches, tail, prefixes, to_beat)
     before, groups = prefixes[tail.stay.start], [prefixes[tail.stay.start].group]
@@ -110,10 +110,7 @@ def _with_groups(
         times = network.nodes[at].times
         floors.append(floors[-1] + times * score(objective, choice.cycles, choice.energy_pj))
     best, last_reached = rank(objective, tail.cycles, tail.energy_pj), 0
-    last_tail = layers
-    while network.cuts[last_tail] != TAIL:
-        last_tail -= 1
-    for end in range(1, last_tail + 1):
+    for end in range(1, network.last_tail + 1):
         limit = min(best[0], to_beat) - (floors[-1] - floors[end])
         if end - last_reached > LONGEST_GROUP or limit <= floors[end]:
             break

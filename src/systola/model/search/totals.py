@@ -65,25 +65,27 @@ def sums_by_layer(
     """The first layer also waits for the first instruction. Ideal cycles are left at 0."""
     aim, layers = Aim(prices, selection.objective, 0), [no_sums()] * len(network.nodes)
     layers[0] = load_sums(machine, prices, 0)
-    known = {(-1, 0, 0, 0.0): layers[0]}
+    # By shape: its latest work that ran whole, with the sums of that.
+    known = [(-1, 0, 0.0, layers[0])] * len(network.shapes)
     for work in selection.works:
-        key = work.shape, work.resident, work.choice.cycles, work.choice.energy_pj
-        if work.stripes.steps:
+        resident, cycles, energy_pj, sums = known[work.shape]
+        is_same = resident == work.resident and cycles == work.choice.cycles
+        if work.stripes.steps or not is_same or energy_pj != work.choice.energy_pj:
             sums = _work_sums(machine, network, aim, work)
-        elif key in known:
-            sums = known[key]
-        else:
-            sums = known[key] = _work_sums(machine, network, aim, work)
+        if not work.stripes.steps:
+            known[work.shape] = work.resident, work.choice.cycles, work.choice.energy_pj, sums
         layers[work.layer] = plus(layers[work.layer], sums, repeats)
     return layers
 
 
 def ideal_by_layer(machine: Machine, network: Network) -> list[int]:
-    known = {-1: 0}
-    for node in network.nodes:
-        if node.shape not in known:
-            known[node.shape] = layer_ideal_cycles(machine, network.shapes[node.shape])
-    return [known[node.shape] for node in network.nodes]
+    known, ideals = [-1] * len(network.shapes), [0] * len(network.nodes)
+    for index in range(len(ideals)):
+        shape = network.nodes[index].shape
+        if known[shape] < 0:
+            known[shape] = layer_ideal_cycles(machine, network.shapes[shape])
+        ideals[index] = known[shape]
+    return ideals
 
 
 def network_sums(

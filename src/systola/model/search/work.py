@@ -15,10 +15,60 @@ from systola.model.search.ladder import shortened
 from systola.model.search.mapper import Aim, choice_of, map_counted, map_tiled
 from systola.model.search.network import Network
 
-NEAR_ROOMS = 16
 
-Searches = dict[tuple[int, int, int, int, int], Choice]
-"""By shape, resident operands, free granules and stripe; then 0, or the steps of a shorter one."""
+class Found(NamedTuple):
+    """The best mapping of a shape in so much room, and so in any less that holds it."""
+
+    resident: int
+    steps: int
+    piece_steps: int
+    """0, or the steps of a shorter piece that has the tiles of a whole one."""
+    room: int
+    choice: Choice
+    earlier: int
+    """The one before it of the same shape."""
+
+
+class Searches(NamedTuple):
+    found: list[Found]
+    latest: list[int]
+    """By shape, its place in `found`. The first there is of no shape."""
+
+
+def no_searches(network: Network) -> Searches:
+    return Searches([Found(0, 0, 0, 0, nothing_fits(), 0)], [0] * len(network.shapes))
+
+
+def recalled(
+    searches: Searches, shape: int, resident: int, steps: int, piece_steps: int, room: int
+) -> int:
+    """Return its place in `found`, or 0."""
+    at = searches.latest[shape]
+    while at:
+        known = searches.found[at]
+        is_same_job = known.resident == resident and known.steps == steps
+        if (
+            is_same_job
+            and known.piece_steps == piece_steps
+            and known.choice.granules <= room <= known.room
+        ):
+            break
+        at = known.earlier
+    return at
+
+
+def remembered(
+    searches: Searches,
+    shape: int,
+    resident: int,
+    steps: int,
+    piece_steps: int,
+    room: int,
+    choice: Choice,
+) -> int:
+    searches.found.append(Found(resident, steps, piece_steps, room, choice, searches.latest[shape]))
+    searches.latest[shape] = len(searches.found) - 1
+    return searches.latest[shape]
 
 
 class Stripes(NamedTuple):
@@ -111,16 +161,12 @@ def searched(
     easier, choice = resident & ~MEETING | UNHINDERED, nothing_fits()
     # The best mapping of an easier job is the best of this one too, if it runs here alike.
     for operands, room in ((easier, aim.free_granules), (resident, free_granules)):
-        key = shape, operands, room, steps, 0
-        # So is the best in more room, if it fits.
-        for more in range(1, 0 if key in searches else min(NEAR_ROOMS, aim.free_granules - room)):
-            roomier = shape, operands, room + more, steps, 0
-            if roomier in searches and searches[roomier].granules <= room:
-                searches[key] = searches[roomier]
-        if key not in searches:
+        at = recalled(searches, shape, operands, steps, 0, room)
+        if not at:
             within = Aim(aim.prices, aim.objective, room)
-            searches[key] = map_layer(machine, network.shapes[shape], operands, steps, within)
-        choice = searches[key]
+            choice = map_layer(machine, network.shapes[shape], operands, steps, within)
+            at = remembered(searches, shape, operands, steps, 0, room, choice)
+        choice = searches.found[at].choice
         if choice.granules <= free_granules and (
             resident & UNHINDERED or _is_alike(machine, network.shapes[shape], resident, choice)
         ):

@@ -31,7 +31,7 @@ from systola.sim.chip.sequencer import run_cycles
 from systola.sim.numerics.adder import adder_of
 from systola.sim.numerics.datapath import Datapath
 
-CLOCK = Kernel(run_cycles, allocates=False)
+CLOCK = Kernel(run_cycles, allocates=False, by_address=(state.Chip, Machine))
 
 PE_CYCLES_A_CALL = 2**28
 """A twentieth of a second or so, after which the caller can show progress or be interrupted."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from systola.kernels import jit
+from systola.kernels.caching import jit
 
 
 @jit

@@ -11,9 +11,12 @@ import polars as pl
 from systola.config import NPUConfig
 from systola.config.machine import Machine, dispatch_cycles, machine_of, multipliers
 from systola.errors import SystolaError, check_count
-from systola.kernels import Kernel, interrupts
+from systola.kernels import Kernel
 from systola.model.cost.area import Area, area
+from systola.model.cost.job import Job
 from systola.model.cost.prices import Prices, prices
+from systola.model.cost.shape import Shape
+from systola.model.cost.tiling import Cut
 from systola.model.estimate import best_sums, check_request, divided_sums, estimate
 from systola.model.language import footprint, language_figures, memory_key
 from systola.model.levels.figures import average_power_w, combined, figures_of, system_area
@@ -65,7 +68,9 @@ COLUMNS: dict[str, type] = {
 }
 """A design that cannot work has its reason in `error`, and nothing else."""
 
-_SUMS = Kernel(totals.network_sums, allocates=True)
+_SUMS = Kernel(
+    totals.network_sums, allocates=True, by_address=(Machine, Prices, Network, Shape, Job, Cut)
+)
 _entry: list[Callable[..., totals.NetworkSums]] = []
 _typed_networks: dict[int, tuple[Network, Network]] = {}
 KEPT_TYPED_NETWORKS = 256
@@ -268,12 +273,12 @@ def _compiled_sums(
 def _typed(network: Network) -> Network:
     """The last answers are kept with their networks, so that no other can have the same `id`."""
     if id(network) not in _typed_networks:
-        from numba.typed import List
+        from systola.kernels.references import Rows
 
         if len(_typed_networks) >= KEPT_TYPED_NETWORKS:
             _typed_networks.clear()
-        with interrupts(wait=True):
-            _typed_networks[id(network)] = network, Network(*map(List, network))
+        packed = (Rows(x, _SUMS.by_address) if isinstance(x, list) else x for x in network)
+        _typed_networks[id(network)] = network, Network._make(packed)
     return _typed_networks[id(network)][1]
 
 
