@@ -33,7 +33,7 @@ class Kernel(Generic[P, R]):
     def __init__(
         self, function: Callable[P, R], *, allocates: bool, by_address: tuple[type, ...] = ()
     ) -> None:
-        self.interpreted, self.by_address = function, by_address
+        self.interpreted, self._by_address = function, by_address
         self._allocates = allocates
         self._interpreted_s = 0.0
         self._variants: dict[str, Any] = {}
@@ -71,6 +71,12 @@ class Kernel(Generic[P, R]):
 
         return cast("Callable[P, R]", call)
 
+    def packed(self, value: Any) -> Any:
+        """Return an argument as `compiled_for` takes it: a list of tuples becomes an array."""
+        from systola.kernels.references import Rows
+
+        return Rows(value, self._by_address) if isinstance(value, list) else value
+
     def is_cached(self) -> bool:
         """Tell whether `compiled_for` will find its work done."""
         dispatcher = self._dispatcher(_TRUSTING)
@@ -90,7 +96,7 @@ class Kernel(Generic[P, R]):
         from systola.kernels.translation import Unit
 
         function = self.interpreted
-        entry = Unit(self.by_address, allocates=self._allocates).entry(function)
+        entry = Unit(self._by_address, allocates=self._allocates).entry(function)
         # Numba names a cache file by the function, and watches only the file that defines it.
         checksum = _sources_checksum(function.__module__.partition(".")[2].partition(".")[0])
         entry.__qualname__ = f"{function.__name__}_{variant}_{checksum:x}"

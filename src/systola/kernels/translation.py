@@ -12,12 +12,14 @@ from inspect import isfunction
 from types import FunctionType
 from typing import Any
 
+from llvmlite import binding, ir
 from numba import types
-from numba.core import typed_passes, untyped_passes
+from numba.core import cgutils, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, Flags, compile_extra
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
+from numba.core.runtime import nrtdynmod
 from numba.extending import intrinsic
 
 from systola.kernels.references import ADDRESS, Classes, constructor, lender, like, open_arena
@@ -70,11 +72,27 @@ class _Pipeline(CompilerBase):
         return [manager]
 
 
-def _optimise(library: Any) -> None:
+def _plain_counting(library: Any) -> Any:
+    """Return Numba's counting of references without its locks. No other thread sees the lists."""
+    module, word = library.create_ir_module("counting"), cgutils.intp_t
+    for step, define in ((1, nrtdynmod._define_nrt_incref), (-1, nrtdynmod._define_nrt_decref)):
+        change = ir.Function(module, ir.FunctionType(word, [word.as_pointer()]), f"count{step}")
+        builder, change.linkage = ir.IRBuilder(change.append_basic_block()), "internal"
+        count = builder.add(builder.load(change.args[0]), word(step))
+        builder.store(count, change.args[0])
+        builder.ret(count)
+        define(module, change)
+    return binding.parse_assembly(str(module))
+
+
+def _optimise(library: Any, allocates: bool) -> None:
     """Only the entry is called from outside, so LLVM may change or drop any other function."""
     module = library._final_module
+    if allocates:
+        module.link_in(_plain_counting(library))
     for function in module.functions:
-        if not function.is_declaration and function.linkage.name == "linkonce_odr":
+        is_shared = function.linkage.name == "linkonce_odr" or function.name.startswith("NRT_")
+        if is_shared and not function.is_declaration:
             function.linkage = "internal"
     passes, builder = library.codegen._module_pass_manager(opt=2)
     passes.run(module, builder)
@@ -126,7 +144,7 @@ class Unit:
         def emit(context: Any, *_: Any) -> None:
             whole = context.active_code_library
             whole.add_linking_library(self._library)
-            whole._optimize_final_module = partial(_optimise, whole)
+            whole._optimize_final_module = partial(_optimise, whole, self._allocates)
 
         @intrinsic
         def link(_: Any) -> Any:

@@ -12,6 +12,7 @@ from systola.dtypes import BITS
 from systola.errors import SystolaError
 from systola.model.estimate import estimate_totals
 from systola.model.results import Bound, Doubling, Phase, Report, Totals
+from systola.model.search.running import search
 from systola.workload import with_batch
 from systola.workload.layers import Workload
 
@@ -41,15 +42,21 @@ def advise(config: NPUConfig, workload: Workload, report: Report) -> Advice:
         if cycles > LEAST_SHARE * totals.cycles
     }
     found: dict[Phase | None, list[Doubling]] = {phase: [] for phase in before}
-    for change in _changes(config, workload):
-        if change.causes and (pressing.isdisjoint(change.causes) or report.level == "textbook"):
-            continue
+    changes = [
+        change
+        for change in _changes(config, workload)
+        if not change.causes
+        or (pressing.intersection(change.causes) and report.level != "textbook")
+    ]
+    for done, change in enumerate(changes, 1):
+        start_s = search.spent_s
         try:
             doubled = workload if change.keys else with_batch(workload, 2)
             design = config.replace(change.keys)
             after = estimate_totals(design, doubled, report.level, report.objective)
         except SystolaError:
             continue
+        search.foresee((len(changes) - done) * (search.spent_s - start_s))
         for phase, old in before.items():
             found[phase].append(_compared(change, doubled.batch, old, after[phase]))
     return {phase: _best_of_each(doublings) for phase, doublings in found.items()}

@@ -1,7 +1,7 @@
 """A workload on a design, at any of the levels that need no simulation."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from numbers import Real
@@ -38,9 +38,10 @@ from systola.model.results import (
 )
 from systola.model.search.choice import OBJECTIVES
 from systola.model.search.least_sram import least_sram_bytes
-from systola.model.search.network import narrow_kinds, network_of
+from systola.model.search.network import narrow_kinds, whole_batch
 from systola.model.search.plan import Plan
-from systola.model.search.totals import BY_LAYER, NetworkSums, network_sums
+from systola.model.search.running import search
+from systola.model.search.totals import BY_LAYER, NetworkSums
 from systola.model.search.variants import Variant, best_variant
 from systola.model.software import software_cycles
 from systola.model.system.divisions import divisions_of
@@ -151,7 +152,7 @@ def estimate_totals(
     found = best_sums(config, setting.machine, setting.prices, workload, objective, split)
     return {
         phase: totals_of(config, workload.name, _macs(workload, span), Cost(sums, Causes()))
-        for (phase, span), sums in zip(spans.items(), found[2:5], strict=False)
+        for (phase, span), sums in zip(spans.items(), found, strict=False)
     }
 
 
@@ -162,37 +163,32 @@ def best_sums(
     workload: Workload,
     objective: Objective,
     split: int,
-    kernel: Callable[..., NetworkSums] = network_sums,
-) -> NetworkSums:
-    """Return the totals of what `chip_plan` finds, on a design that can write its DRAM.
+    compiled: bool | None = None,
+) -> list[Sums]:
+    """Return the `sums` of what `chip_plan` finds, on a design that can write its DRAM.
 
     Unless they are by layer, they include the dispatch and what software adds.
     """
-    whole, dispatch = network_of(workload, narrow_kinds(machine)), dispatch_cycles(config)
+    whole, dispatch = whole_batch(workload, narrow_kinds(machine)), dispatch_cycles(config)
 
-    def search(variant: Variant) -> NetworkSums:
-        (repeats, network, _), terms = variant
-        return kernel(machine, price, network, whole, terms, repeats, dispatch, split)
+    def searched(variant: Variant) -> NetworkSums:
+        return search(machine, price, variant, whole, dispatch, split, compiled)
 
-    found = best_variant(config, machine, workload, OBJECTIVES[objective], machine.granules, search)
+    found = best_variant(
+        config, machine, workload, OBJECTIVES[objective], machine.granules, searched
+    )
     if not found:
         raise SystolaError(NOTHING_FITS)
-    best = found[1]
+    sums = found[1].sums
     if split == BY_LAYER or config.software.is_free:
-        return best
+        return sums
     added, leak_pj = software_cycles(config, machine, workload), price.static_pj_per_cycle
-    return best._replace(
-        whole=plus(best.whole, idle_sums(sum(added), leak_pj), 1),
-        early=plus(best.early, idle_sums(sum(added[:split]), leak_pj), 1),
-        late=plus(best.late, idle_sums(sum(added[split:]), leak_pj), 1),
-    )
+    spans = zip(sums, (added, added[:split], added[split:]), strict=True)
+    return [plus(own, idle_sums(sum(cycles), leak_pj), 1) for own, cycles in spans]
 
 
 def divided_sums(
-    setting: Setting,
-    workload: Workload,
-    batch: int,
-    kernel_for: Callable[[Workload], Callable[..., NetworkSums]] = lambda _: network_sums,
+    setting: Setting, workload: Workload, batch: int, compiled: bool | None = None
 ) -> Outcome:
     config, machine, price, level, objective = setting
 
@@ -200,7 +196,7 @@ def divided_sums(
         part = run.workload
         if level != "analytical" or not config.writes_dram:
             return [cost.sums for cost in _costs(config, part, level, objective)]
-        return best_sums(config, machine, price, part, objective, BY_LAYER, kernel_for(part)).layers
+        return best_sums(config, machine, price, part, objective, BY_LAYER, compiled)
 
     return best_division(setting, workload, batch, on_chip)
 

@@ -19,9 +19,11 @@ from systola.model.forced.candidates import BOUNDLESS
 from systola.model.results import Objective
 from systola.model.search.choice import LATENCY, OBJECTIVES, fits
 from systola.model.search.mapper import Aim
-from systola.model.search.network import Network, narrow_kinds, network_of
+from systola.model.search.network import Network, narrow_kinds, network_of, whole_batch
 from systola.model.search.plan import Plan
-from systola.model.search.selection import Selection, select
+from systola.model.search.running import search
+from systola.model.search.selection import Selection
+from systola.model.search.totals import SELECTION
 from systola.model.search.variants import Variant, best_variant
 from systola.model.search.work import (
     map_layer,
@@ -46,10 +48,11 @@ def chip_plan(config: NPUConfig, workload: Workload, objective: Objective) -> Pl
     """Where the image takes a part of the SRAM, that part grows until the plan's image fits it."""
     machine, price, reserved = machine_of(config), prices(config), 0
 
-    def selected(variant: Variant) -> Selection:
-        return select(machine, price, variant.split.network, variant.terms)
+    def planned(design: NPUConfig, work: Workload) -> Plan:
+        def selected(variant: Variant) -> Selection:
+            return search(machine, price, variant, whole, 0, SELECTION).selection
 
-    def search(design: NPUConfig, work: Workload) -> Plan:
+        whole = whole_batch(work, narrow_kinds(machine))
         room = machine.granules - reserved
         found = best_variant(design, machine, work, OBJECTIVES[objective], room, selected)
         if not found:
@@ -57,7 +60,7 @@ def chip_plan(config: NPUConfig, workload: Workload, objective: Objective) -> Pl
         return Plan(design, work, machine, price, *found, reserved)
 
     while True:
-        plan = forced_plan(config, workload, search)
+        plan = forced_plan(config, workload, planned)
         needed = 0 if config.writes_dram else granules(machine, _image_bytes_on_chip(plan))
         if needed <= reserved:
             return plan

@@ -1,6 +1,8 @@
 """A workload as plain numbers: its distinct shapes, and the tensors between its layers."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -51,13 +53,20 @@ class Network(NamedTuple):
     """The last cut that is a TAIL, or 0."""
 
 
-class Split(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Split:
     """A workload as so many runs, one after the other, of a part of its batch."""
 
     repeats: int
     network: Network
     wiring: Wiring
     """That of the part."""
+
+    @cached_property
+    def operations(self) -> int:
+        """The MACs and the vector operations of the part."""
+        shapes = ((self.network.shapes[node.shape], node.times) for node in self.network.nodes)
+        return sum(times * (shape.macs + shape.vector_ops) for shape, times in shapes)
 
 
 class _Known(NamedTuple):
@@ -73,11 +82,20 @@ _known: list[_Known] = []
 
 
 def narrow_kinds(machine: Machine) -> frozenset[str]:
-    return frozenset(kind for kind, role in KINDS.items() if machine.bits[role] < 8)
+    return _narrow_kinds(machine.bits)
+
+
+@cache
+def _narrow_kinds(bits: tuple[int, ...]) -> frozenset[str]:
+    return frozenset(kind for kind, role in KINDS.items() if bits[role] < 8)
 
 
 def network_of(workload: Workload, narrow: frozenset[str] = frozenset()) -> Network:
-    return _split(_recall(workload, narrow), 0).network
+    return whole_batch(workload, narrow).network
+
+
+def whole_batch(workload: Workload, narrow: frozenset[str]) -> Split:
+    return _split(_recall(workload, narrow), 0)
 
 
 def splits_of(workload: Workload, narrow: frozenset[str]) -> Iterator[Split]:

@@ -15,7 +15,7 @@ from systola.model.search.attention import Part, block_parts
 from systola.model.search.choice import Choice
 from systola.model.search.groups import room_of_group
 from systola.model.search.mapper import Aim
-from systola.model.search.network import Split, narrow_kinds, splits_of
+from systola.model.search.network import Split, narrow_kinds, whole_batch
 from systola.model.search.residency import room_of
 from systola.model.search.selection import Selection
 from systola.model.search.variants import Variant, kept_sizes
@@ -89,7 +89,7 @@ class Plan:
 
     @cached_property
     def whole_batch(self) -> Split:
-        return next(splits_of(self.workload, narrow_kinds(self.machine)))
+        return whole_batch(self.workload, narrow_kinds(self.machine))
 
     @property
     def wiring(self) -> Wiring:

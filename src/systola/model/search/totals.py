@@ -27,19 +27,24 @@ from systola.model.search.work import (
     piece_lengths,
 )
 
-BY_LAYER = -1
+BY_LAYER, SELECTION = -1, -2
+"""What a caller may want, in place of the totals before and from some layer."""
 
 
 class NetworkSums(NamedTuple):
-    cycles: int
-    energy_pj: float
-    """Those of the `Selection`, by which it is ranked."""
-    whole: Sums
-    early: Sums
-    late: Sums
-    """The layers before a split and from it on, each as if the host started them."""
-    layers: list[Sums]
-    """In place of those three, if the split is BY_LAYER. They have no dispatch."""
+    selection: Selection
+    """It has its groups and its works only if the SELECTION is wanted."""
+    sums: list[Sums]
+    """Those of each layer, without a dispatch. Or those of the whole, of the layers before a split
+    and of the layers from it on, each as if the host started them."""
+
+    @property
+    def cycles(self) -> int:
+        return self.selection.cycles
+
+    @property
+    def energy_pj(self) -> float:
+        return self.selection.energy_pj
 
 
 def _work_sums(machine: Machine, network: Network, aim: Aim, work: Work) -> Sums:
@@ -96,24 +101,23 @@ def network_sums(
     terms: Terms,
     repeats: int,
     dispatch_cycles: int,
-    split: int,
+    wanted: int,
 ) -> NetworkSums:
     """The layers add up in the order of a report's, so that the two agree to the last bit."""
     selection = select(machine, prices, network, terms)
-    whole = early = late = no_sums()
-    layers = [whole][:0]
-    if not selection.cycles:
-        return NetworkSums(0, 0.0, whole, early, late, layers)
-    dispatch = idle_sums(dispatch_cycles, prices.static_pj_per_cycle)
+    cycles, energy_pj, objective, groups, stay, works = selection
+    if wanted == SELECTION or not cycles:
+        return NetworkSums(selection, [no_sums()] * 0)
+    layers = sums_by_layer(machine, prices, network, selection, repeats)
     ideals = ideal_by_layer(machine, whole_batch)
-    for index, own in enumerate(sums_by_layer(machine, prices, network, selection, repeats)):
-        if split == BY_LAYER:
-            layers.append(with_ideal(own, ideals[index]))
-            continue
-        sums = with_ideal(plus(own, dispatch, 1) if index == 0 else own, ideals[index])
-        whole = plus(whole, sums, 1)
-        if index < split:
+    whole = early = late = no_sums()
+    dispatch = idle_sums(dispatch_cycles, prices.static_pj_per_cycle)
+    for index in range(len(layers)):
+        own = layers[index] = with_ideal(layers[index], ideals[index])
+        whole = plus(whole, plus(own, dispatch, 1) if index == 0 else own, 1)
+        if index < wanted:
             early = whole
         else:
-            late = plus(late, plus(sums, dispatch, 1) if 0 < index == split else sums, 1)
-    return NetworkSums(selection.cycles, selection.energy_pj, whole, early, late, layers)
+            late = plus(late, plus(own, dispatch, 1) if index == wanted else own, 1)
+    bare = Selection(cycles, energy_pj, objective, groups * 0, stay, works * 0)
+    return NetworkSums(bare, layers if wanted == BY_LAYER else [whole, early, late])

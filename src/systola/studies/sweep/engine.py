@@ -11,7 +11,7 @@ from systola.config import NPUConfig
 from systola.errors import SystolaError, as_path, expect
 from systola.model.results import Level, Objective, Progress
 from systola.outputs import Outputs, check_place, exclusive
-from systola.studies.sweep.evaluate import pays_to_compile
+from systola.studies.sweep.evaluate import is_worth_compiling
 from systola.studies.sweep.front import mark_front
 from systola.studies.sweep.goals import Goals, default_objectives
 from systola.studies.sweep.question import Answer, Question, Trial, Workloads
@@ -82,7 +82,7 @@ def answer(
     overwrite: bool = False,
 ) -> Answer:
     study, space, goals = question.study, question.space, question.goals
-    designs, compiled = question.designs, pays_to_compile(study, question.designs)
+    designs, compiled = question.designs, is_worth_compiling(study, question.designs)
     expect(scheduler or "", str, "an address", "give the scheduler as in tcp://host:8786")
     if workers is not None:
         workers = check_size(workers, "the number of workers")

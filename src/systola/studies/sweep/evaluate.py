@@ -9,23 +9,18 @@ from typing import Any
 import polars as pl
 
 from systola.config import NPUConfig
-from systola.config.machine import Machine, dispatch_cycles, machine_of, multipliers
+from systola.config.machine import dispatch_cycles, machine_of, multipliers
 from systola.errors import SystolaError, check_count
-from systola.kernels import Kernel
 from systola.model.cost.area import Area, area
-from systola.model.cost.job import Job
 from systola.model.cost.prices import Prices, prices
-from systola.model.cost.shape import Shape
-from systola.model.cost.tiling import Cut
 from systola.model.estimate import best_sums, check_request, divided_sums, estimate
 from systola.model.language import footprint, language_figures, memory_key
 from systola.model.levels.figures import average_power_w, combined, figures_of, system_area
 from systola.model.results import Energy, LanguageFigures, Level, Objective
-from systola.model.search import totals
-from systola.model.search.network import Network, network_of
+from systola.model.search.network import network_of
+from systola.model.search.running import SHAPE_S, pays_to_compile
 from systola.model.system.search import is_divided
 from systola.model.system.timing import Setting
-from systola.program.format import INSTRUCTION_BYTES
 from systola.workload import with_batch
 from systola.workload.layers import Workload
 from systola.workload.sizes import check_size
@@ -36,11 +31,8 @@ Model = Callable[[NPUConfig, Area], dict[str, Any]]
 
 BATCH = "batch"
 LEVELS = ("roofline", "textbook", "analytical")
-INTERPRETED_DESIGNS = 256
-"""Up to here the interpreter is done about as soon as Numba would have started."""
-COMPILE_S = 60
-SHAPE_S = 5e-4
-"""Roughly what the interpreter takes for each distinct layer of a design."""
+ALWAYS_COMPILED_DESIGNS = 2048
+"""A sweep of more is seldom the last, and leaves its kernel in the cache for the next."""
 
 _COUNTS = ("macs", "executed_macs", "cycles", "ideal_cycles", "dispatch_cycles")
 _BYTES = ("dram_read_bytes", "dram_write_bytes", "link_bytes")
@@ -68,13 +60,6 @@ COLUMNS: dict[str, type] = {
 }
 """A design that cannot work has its reason in `error`, and nothing else."""
 
-_SUMS = Kernel(
-    totals.network_sums, allocates=True, by_address=(Machine, Prices, Network, Shape, Job, Cut)
-)
-_entry: list[Callable[..., totals.NetworkSums]] = []
-_typed_networks: dict[int, tuple[Network, Network]] = {}
-KEPT_TYPED_NETWORKS = 256
-
 
 @dataclass(frozen=True)
 class Study:
@@ -96,19 +81,11 @@ class Study:
             )
 
 
-def pays_to_compile(study: Study, designs: int) -> bool:
-    if study.level != "analytical" or designs <= INTERPRETED_DESIGNS:
+def is_worth_compiling(study: Study, designs: int) -> bool:
+    if study.level != "analytical":
         return False
     shapes = sum(len(network_of(workload).shapes) for workload in study.workloads)
-    return designs * shapes * SHAPE_S > COMPILE_S or is_warm()
-
-
-def is_warm() -> bool:
-    return _SUMS.is_cached()
-
-
-def can_be_warmed() -> bool:
-    return _SUMS.can_cache() and not is_warm()
+    return designs > ALWAYS_COMPILED_DESIGNS or pays_to_compile(designs * shapes * SHAPE_S)
 
 
 def warm_up(study: Study) -> None:
@@ -179,7 +156,6 @@ def _model(study: Study, workload: Workload, compiled: bool) -> Model:
     """Return the function that gives a design's figures on one workload."""
     macs, language = workload.macs, workload.language
     split = language.prefill_layers if language else len(workload.layers)
-    work = _work(workload)
     memories: dict[object, bool] = {}
 
     def figures(design: NPUConfig, silicon: Area) -> dict[str, Any]:
@@ -201,14 +177,15 @@ def _model(study: Study, workload: Workload, compiled: bool) -> Model:
 
     def searched(design: NPUConfig, price: Prices) -> dict[str, Any]:
         machine, dispatch = machine_of(design), dispatch_cycles(design)
-        kernel = _kernel(machine, work, compiled)
-        found = best_sums(design, machine, price, workload, study.objective, split, kernel)
-        check_count(max(found.whole[:6]), workload.name, "cycles or bytes")
-        cycles = found.early.cycles, found.late.cycles
+        whole, early, late = best_sums(
+            design, machine, price, workload, study.objective, split, compiled
+        )
+        check_count(max(whole[:6]), workload.name, "cycles or bytes")
+        cycles = early.cycles, late.cycles
         speeds = (
             language_figures(design, language, workload.batch, *cycles, 0) if language else None
         )
-        return figures_of(design, peak := multipliers(machine), macs, found.whole) | {
+        return figures_of(design, peak := multipliers(machine), macs, whole) | {
             **_language_cells(speeds),
             "dispatch_cycles": dispatch,
             "peak": peak,
@@ -223,10 +200,7 @@ def _divided(
     machine = machine_of(design)
     setting = Setting(design, machine, prices(design, silicon), study.level, study.objective)
     found = divided_sums(
-        setting,
-        workload,
-        check_size(workload.batch * batch, "the batch"),
-        lambda part: _kernel(machine, _work(part), compiled),
+        setting, workload, check_size(workload.batch * batch, "the batch"), compiled
     )
     divided, totals = found
     whole = combined(totals) if totals[1:] else totals[0]
@@ -247,45 +221,3 @@ def _divided(
 
 def _language_cells(figures: LanguageFigures | None) -> dict[str, float | None]:
     return {name: getattr(figures, name, None) for name in (*_RATES, _FIRST_TOKEN)}
-
-
-def _work(workload: Workload) -> int:
-    network = network_of(workload)
-    return sum(
-        node.times * (layer.macs + network.shapes[node.shape].vector_ops)
-        for layer, node in zip(workload.layers, network.nodes, strict=True)
-    )
-
-
-def _kernel(machine: Machine, work: int, compiled: bool) -> Callable[..., totals.NetworkSums]:
-    return _compiled_sums if compiled and _stays_in_64_bits(machine, work) else _SUMS.interpreted
-
-
-def _compiled_sums(
-    machine: Machine, price: Prices, network: Network, whole: Network, *others: Any
-) -> totals.NetworkSums:
-    arguments: Any = machine, price, _typed(network), _typed(whole), *others
-    if not _entry:
-        _entry.append(_SUMS.compiled_for(*arguments))
-    return _entry[0](*arguments)
-
-
-def _typed(network: Network) -> Network:
-    """The last answers are kept with their networks, so that no other can have the same `id`."""
-    if id(network) not in _typed_networks:
-        from systola.kernels.references import Rows
-
-        if len(_typed_networks) >= KEPT_TYPED_NETWORKS:
-            _typed_networks.clear()
-        packed = (Rows(x, _SUMS.by_address) if isinstance(x, list) else x for x in network)
-        _typed_networks[id(network)] = network, Network._make(packed)
-    return _typed_networks[id(network)][1]
-
-
-def _stays_in_64_bits(machine: Machine, work: int) -> bool:
-    """Even if every MAC were a step of its own, with all its transfers, in every pass."""
-    transfer = (
-        machine.dram_latency_cycles + INSTRUCTION_BYTES * machine.dram_cycles // machine.dram_beats
-    )
-    step = 4 * transfer + 64 * (2 * machine.rows + machine.cols + machine.sram_latency_cycles)
-    return work * step // min(machine.rows, machine.cols) < 2**62

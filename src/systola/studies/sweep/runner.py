@@ -15,8 +15,9 @@ import polars as pl
 
 from systola.config import load_technology
 from systola.errors import SystolaError, require_extra
+from systola.model.search.running import KERNEL
 from systola.outputs import digest_of
-from systola.studies.sweep.evaluate import Study, can_be_warmed, evaluate, warm_up
+from systola.studies.sweep.evaluate import Study, evaluate, warm_up
 from systola.studies.sweep.space import DESIGN
 
 Runner = Callable[[Iterable[pl.DataFrame]], Iterator[pl.DataFrame]]
@@ -46,7 +47,7 @@ def open_runner(
 ) -> Iterator[Runner]:
     """`nodes` are the technology tables that the designs use."""
     work = partial(_evaluate_piece, study, compiled)
-    if compiled and scheduler is None and can_be_warmed():
+    if compiled and scheduler is None and KERNEL.can_cache() and not KERNEL.is_cached():
         # The compiler keeps most of a gigabyte, so it gets a process that ends with it.
         with _cores(partial(_compile, study), 1) as compiler:
             list(compiler([pl.DataFrame()]))
