@@ -18,7 +18,7 @@ from systola.model.cost.sums import mapping_energy
 from systola.model.cost.tiling import Tiling, in_steps, steps_of
 from systola.model.planning import plan_of
 from systola.model.search.ladder import ladders, sizes
-from systola.model.search.mapper import depths
+from systola.model.search.options import depths_with
 from systola.program.format import INSTRUCTION_BYTES
 from systola.studies.slots import slots_of
 
@@ -33,10 +33,10 @@ def random_tiling(rng, machine, job):
     while True:
         g, m = rng.choice(g_cuts), rng.choice(m_cuts)
         k, n = (
-            rng.choice(depths(job, g, k_cuts)),
+            rng.choice(k_cuts[: depths_with(job, g, len(k_cuts))]),
             rng.choice(n_cuts[: 1 if g.full.size > 1 else None]),
         )
-        held = rng.randrange(4) & holdable(machine, job, g, m, n, 2**40)
+        held = rng.randrange(4) & holdable(job, m, n)
         if steps_of(tiling := Tiling(g, m, k, n, rng.random() < 0.5, held)) <= LONGEST_WALK:
             return tiling
 

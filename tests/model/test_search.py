@@ -24,6 +24,7 @@ from systola.model.cost.job import job_of
 from systola.model.cost.prices import prices
 from systola.model.cost.schedule import schedule_cycles
 from systola.model.cost.shape import is_tiled
+from systola.model.cost.step import output_fits
 from systola.model.cost.sums import mapping_energy
 from systola.model.cost.tiling import Tiling, in_steps
 from systola.model.search.choice import ENERGY, LATENCY, OBJECTIVES, fits
@@ -35,12 +36,13 @@ from systola.model.search.groups import (
     room_of_group,
 )
 from systola.model.search.ladder import ladders
-from systola.model.search.mapper import Aim, depths, map_plain, output_tiles
+from systola.model.search.mapper import Aim, map_plain
 from systola.model.search.network import TAIL, WIDE, narrow_kinds, network_of
+from systola.model.search.options import depths_with
 from systola.model.search.residency import Stay, resident_operands, room_of
+from systola.model.search.searches import map_layer, no_searches
 from systola.model.search.selection import Terms, select
 from systola.model.search.stripes import NONE
-from systola.model.search.work import map_layer, no_searches
 
 PLANS = int(os.environ.get("SYSTOLA_PLANS", 100))
 RANKS = {
@@ -62,9 +64,13 @@ def every_mapping(machine, job):
             yield in_steps(steps), counted_cycles(machine, pieces, steps), buffers
         return
     g_cuts, m_cuts, k_cuts, n_cuts = ladders(machine, job)
-    for g, m, n in output_tiles(machine, job, g_cuts, m_cuts, n_cuts):
-        for k, m_outer, held in product(depths(job, g, k_cuts), (True, False), range(4)):
-            if not held & ~holdable(machine, job, g, m, n, 2**40):
+    for g, m, n in product(g_cuts, m_cuts, n_cuts):
+        sizes = g.full.size, m.full.size, n.full.size
+        if (sizes[0] > 1 and n.tiles > 1) or not output_fits(machine, job, *sizes):
+            continue
+        depths = k_cuts[: depths_with(job, g, len(k_cuts))]
+        for k, m_outer, held in product(depths, (True, False), range(4)):
+            if not held & ~holdable(job, m, n):
                 tiling = Tiling(g, m, k, n, m_outer, held)
                 yield (
                     tiling,
@@ -104,7 +110,9 @@ def every_tail(machine, network, aim, start):
         choices = [
             map_layer(
                 machine,
-                network.shapes[node.shape],
+                network,
+                no_searches(machine, network),
+                node.shape,
                 resident_operands(network, node, stay),
                 0,
                 aim._replace(free_granules=free),
@@ -127,7 +135,7 @@ def every_group(network, end):
 
 def every_plan(machine, network, aim):
     yield from every_tail(machine, network, aim, 0)
-    prefixes, searches = [0], no_searches(network)
+    prefixes, searches = [0], no_searches(machine, network)
     for end in range(1, len(network.nodes) + 1):
         prefixes.append(inf)
         for group in every_group(network, end):
@@ -150,7 +158,8 @@ def test_the_pruned_selection_equals_trying_every_plan(objective):
         machine, price = machine_of(config), prices(config)
         network = network_of(workload, narrow_kinds(machine))
         best = min(every_plan(machine, network, Aim(price, objective, machine.granules)), default=0)
-        found = select(machine, price, network, Terms(objective, True, 0, machine.granules, inf))
+        terms = Terms(objective, True, 0, machine.granules, inf)
+        found = select(machine, price, network, no_searches(machine, network), terms)
         assert found[objective] >= best * (1 - 1e-12), case
         if found[objective] > best * (1 + 1e-12):
             assert TAIL in network.cuts, case

@@ -220,6 +220,7 @@ def test_verilator_agrees_on_transfers_of_many_bursts(monkeypatch):
 
 
 def test_a_model_that_is_off_by_a_cycle_fails_the_run(monkeypatch):
+    monkeypatch.setattr(kernels, "PATIENCE_S", float("inf"))
     monkeypatch.setattr(step, "FEED_CYCLES", 400)
     with pytest.raises(CheckFailedError, match="the circuit took"):
         NPU(SMALL).estimate(product(3, 3, 3), "rtl")

@@ -8,7 +8,7 @@ from systola.compiler import tiled
 from systola.compiler.image import compile_program
 from systola.errors import CheckFailedError
 from systola.model.planning import plan_of
-from systola.model.search import groups, plan, work
+from systola.model.search import groups, plan, searches
 from systola.program.format import FIELDS
 from systola.sim.chip.run import run_program
 from systola.sim.numerics.seeded import seeded_values
@@ -30,9 +30,9 @@ def interpreted(monkeypatch):
 def test_a_mapper_without_its_fit_test_overruns_the_sram(monkeypatch):
     workload, npu = load_workload("24x40x24"), NPU(SMALL.replace({"sram.size_kib": 0.25}))
     npu.estimate(workload, "cycle")
-    real = work.map_layer
+    real = searches.map_layer
     roomy = lambda *given: real(*given[:-1], given[-1]._replace(free_granules=99))  # noqa: E731
-    monkeypatch.setattr(work, "map_layer", roomy)
+    monkeypatch.setattr(searches, "map_layer", roomy)
     with pytest.raises(CheckFailedError, match="outside the SRAM"):
         npu.estimate(workload, "cycle")
 

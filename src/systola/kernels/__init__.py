@@ -80,6 +80,8 @@ class Kernel(Generic[P, R]):
     def is_cached(self) -> bool:
         """Tell whether `compiled_for` will find its work done."""
         dispatcher = self._dispatcher(_TRUSTING)
+        if dispatcher.overloads:
+            return True
         folder = dispatcher.stats.cache_path
         return bool(folder) and any(Path(folder).glob(f"*{dispatcher.__qualname__}*.nbi"))
 

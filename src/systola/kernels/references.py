@@ -8,15 +8,17 @@ itself lies in an *arena*, a buffer that is filled from one end and used again b
 import operator
 import zlib
 from collections.abc import Callable, Sequence
+from functools import cache
 from inspect import Parameter, Signature, signature
 from threading import Lock
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 from llvmlite import ir
 from numba import typeof, types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
+from numba.cpython.listobj import ListInstance
 from numba.extending import (
     NativeValue,
     box,
@@ -72,19 +74,35 @@ class Reference(types.Type):
 
 
 class RowsType(types.Type):
-    def __init__(self, row: Any) -> None:
-        self.row = row
-        super().__init__(f"Rows({row})")
+    """A sequence that never changes. Rows that go by address lie in it whole if it is `packed`."""
+
+    def __init__(self, row: Any, *, packed: bool) -> None:
+        self.row, self.packed = row, packed
+        super().__init__(f"Rows({row}, {packed})")
 
 
 class Rows:
-    """A list of tuples of numbers that is packed once, for a kernel to index many times."""
+    """A list of numbers, or of named tuples of them, packed for a kernel."""
 
     def __init__(self, values: Sequence[Any], classes: Classes) -> None:
-        row = typeof(values[0])
-        self._packed = np.array(values, _dtype(row))
-        self.address, self.length = self._packed.ctypes.data, len(values)
-        self._numba_type_ = RowsType(Reference(row) if type(values[0]) in classes else row)
+        self._numba_type_, dtype = _rows_type(type(values[0]), classes)
+        self._packed = np.array(values, dtype)
+        self.address, self.length = self._packed.__array_interface__["data"][0], len(values)
+
+
+@cache
+def _rows_type(row_class: type, classes: Classes) -> tuple[RowsType, Any]:
+    row = _annotated_type(row_class)
+    return RowsType(Reference(row) if row_class in classes else row, packed=True), _dtype(row)
+
+
+def _annotated_type(annotation: Any) -> Any:
+    if annotation in (bool, int, float):
+        return typeof(annotation())
+    if members := get_args(annotation):
+        return types.BaseTuple.from_types([_annotated_type(x) for x in members])
+    members = tuple(get_type_hints(annotation).values())
+    return types.BaseTuple.from_types([_annotated_type(x) for x in members], annotation)
 
 
 def _dtype(kind: Any) -> Any:
@@ -158,13 +176,15 @@ def _row_type(_: Any) -> Any:
 def _row(context: Any, builder: Any, call: Any, given: Any) -> Any:
     """An index counts from the start, and is not checked."""
     (rows, at), row = given, call.return_type
-    stored = context.get_data_type(getattr(row, "target", row))
-    address = builder.gep(
-        builder.inttoptr(builder.extract_value(rows, 0), stored.as_pointer()), [at]
+    is_in_place = call.args[0].packed and isinstance(row, Reference)
+    stored = context.get_data_type(row.target if is_in_place else row)
+    first = builder.inttoptr(builder.extract_value(rows, 0), stored.as_pointer())
+    address = builder.gep(first, [at])
+    return (
+        builder.bitcast(address, ADDRESS)
+        if is_in_place
+        else context.unpack_value(builder, row, address)
     )
-    if isinstance(row, Reference):
-        return builder.bitcast(address, ADDRESS)
-    return context.unpack_value(builder, row, address)
 
 
 def _arena(builder: Any, end: str) -> Any:
@@ -183,6 +203,30 @@ def open_arena(_: Any, start: Any, limit: Any) -> Any:
             builder.store(address, _arena(builder, end))
 
     return types.none(start, limit), emit
+
+
+def _allocated(context: Any, builder: Any, kind: Any, count: Any) -> Any:
+    stored, free = context.get_data_type(kind), builder.load(_arena(builder, "free"))
+    rest = builder.add(free, builder.mul(count, free.type(context.get_abi_sizeof(stored))))
+    is_full = builder.icmp_unsigned(">", rest, builder.load(_arena(builder, "limit")))
+    with cgutils.if_unlikely(builder, is_full):
+        context.call_conv.return_user_exc(builder, ArenaFullError)
+    builder.store(rest, _arena(builder, "free"))
+    return builder.inttoptr(free, stored.as_pointer())
+
+
+@intrinsic
+def frozen(_: Any, kind: Any) -> Any:
+    """Stand for `tuple` of a list, by a copy in the arena. Its members have no reference counts."""
+
+    def emit(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        values = ListInstance(context, builder, kind, given[0])
+        first = _allocated(context, builder, kind.dtype, values.size)
+        cgutils.memcpy(builder, first, values.data, values.size)
+        address = builder.ptrtoint(first, cgutils.intp_t)
+        return cgutils.make_anonymous_struct(builder, [address, values.size])
+
+    return RowsType(kind.dtype, packed=False)(kind), emit
 
 
 def like(function: Callable[..., Any], typing: Callable[..., Any]) -> Any:
@@ -207,13 +251,7 @@ def constructor(named_tuple: type) -> Any:
         target = types.BaseTuple.from_types([types.unliteral(x) for x in members], named_tuple)
 
         def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            stored, free = context.get_data_type(target), builder.load(_arena(builder, "free"))
-            rest = builder.add(free, free.type(context.get_abi_sizeof(stored)))
-            is_full = builder.icmp_unsigned(">", rest, builder.load(_arena(builder, "limit")))
-            with cgutils.if_unlikely(builder, is_full):
-                context.call_conv.return_user_exc(builder, ArenaFullError)
-            builder.store(rest, _arena(builder, "free"))
-            whole = builder.inttoptr(free, stored.as_pointer())
+            whole = _allocated(context, builder, target, cgutils.intp_t(1))
             context.pack_value(builder, target, context.make_tuple(builder, target, values), whole)
             return builder.bitcast(whole, ADDRESS)
 

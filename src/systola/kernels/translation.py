@@ -4,6 +4,7 @@ Left to itself, Numba would optimise each function and make machine code for it,
 calls, and do so again for each constant that it is called with. Here each is only translated.
 """
 
+import builtins
 import gc
 from collections.abc import Callable
 from dis import get_instructions
@@ -22,7 +23,15 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import nrtdynmod
 from numba.extending import intrinsic
 
-from systola.kernels.references import ADDRESS, Classes, constructor, lender, like, open_arena
+from systola.kernels.references import (
+    ADDRESS,
+    Classes,
+    constructor,
+    frozen,
+    lender,
+    like,
+    open_arena,
+)
 
 INLINED_CODE_BYTES = 600
 """A function with less bytecode than this, what it inlines included, is always inlined."""
@@ -156,6 +165,8 @@ class Unit:
     def _new_stand_in(self, value: Any) -> Any:
         if value in (min, max):
             return _extreme("<" if value is min else ">")
+        if value is tuple:
+            return frozen
         if value in self._classes:
             return constructor(value)
         function = _sorted if value is sorted else value
@@ -190,13 +201,13 @@ class Unit:
         codes = [function.__code__]
         for code in codes:
             codes.extend(inner for inner in code.co_consts if hasattr(inner, "co_names"))
-        known = {"min": min, "max": max, "sorted": sorted} | function.__globals__
+        known = vars(builtins) | function.__globals__
         steps = (step for code in codes for step in get_instructions(code))
         named = {x.argval: known.get(x.argval) for x in steps if x.opname == "LOAD_GLOBAL"}
         return {
             name: x
             for name, x in named.items()
-            if any(x is each for each in (min, max, sorted, *self._classes)) or _is_ours(x)
+            if any(x is each for each in (min, max, sorted, tuple, *self._classes)) or _is_ours(x)
         }
 
     def _inlined_bytes(self, function: FunctionType) -> int:

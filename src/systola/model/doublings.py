@@ -12,7 +12,7 @@ from systola.dtypes import BITS
 from systola.errors import SystolaError
 from systola.model.estimate import estimate_totals
 from systola.model.results import Bound, Doubling, Phase, Report, Totals
-from systola.model.search.running import search
+from systola.model.search.running import runner
 from systola.workload import with_batch
 from systola.workload.layers import Workload
 
@@ -49,14 +49,14 @@ def advise(config: NPUConfig, workload: Workload, report: Report) -> Advice:
         or (pressing.intersection(change.causes) and report.level != "textbook")
     ]
     for done, change in enumerate(changes, 1):
-        start_s = search.spent_s
+        start_s = runner.spent_s
         try:
             doubled = workload if change.keys else with_batch(workload, 2)
             design = config.replace(change.keys)
             after = estimate_totals(design, doubled, report.level, report.objective)
         except SystolaError:
             continue
-        search.foresee((len(changes) - done) * (search.spent_s - start_s))
+        runner.foresee((len(changes) - done) * (runner.spent_s - start_s))
         for phase, old in before.items():
             found[phase].append(_compared(change, doubled.batch, old, after[phase]))
     return {phase: _best_of_each(doublings) for phase, doublings in found.items()}

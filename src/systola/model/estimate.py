@@ -1,16 +1,14 @@
 """A workload on a design, at any of the levels that need no simulation."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from numbers import Real
 from typing import NamedTuple, get_args
 
 from systola.config import NPUConfig, load_technology
-from systola.config.machine import Machine, dispatch_cycles
 from systola.errors import SystolaError, check_count, expect, suggest
-from systola.model.cost.prices import Prices
 from systola.model.cost.sums import Sums, idle_sums, plus
 from systola.model.language import footprint, language_figures, language_notes
 from systola.model.levels import roofline, textbook
@@ -38,11 +36,9 @@ from systola.model.results import (
 )
 from systola.model.search.choice import OBJECTIVES
 from systola.model.search.least_sram import least_sram_bytes
-from systola.model.search.network import narrow_kinds, whole_batch
 from systola.model.search.plan import Plan
-from systola.model.search.running import search
-from systola.model.search.totals import BY_LAYER, NetworkSums
-from systola.model.search.variants import Variant, best_variant
+from systola.model.search.running import Candidate, search
+from systola.model.search.totals import BY_LAYER, WHOLE
 from systola.model.software import software_cycles
 from systola.model.system.divisions import divisions_of
 from systola.model.system.passes import Pass
@@ -148,55 +144,55 @@ def estimate_totals(
     if level != "analytical" or not config.writes_dram or workload.forced:
         return _totals(setting, workload, _costs(config, workload, level, objective))
     spans = _spans(workload)
-    split = spans.get("decode", spans[None]).start or 0
-    found = best_sums(config, setting.machine, setting.prices, workload, objective, split)
+    found = _sums_of(setting, workload, spans["decode"].start if "decode" in spans else WHOLE)
     return {
         phase: totals_of(config, workload.name, _macs(workload, span), Cost(sums, Causes()))
-        for (phase, span), sums in zip(spans.items(), found, strict=False)
+        for (phase, span), sums in zip(spans.items(), found, strict=True)
     }
 
 
+def _sums_of(
+    setting: Setting, workload: Workload, wanted: int, compiled: bool | None = None
+) -> list[Sums]:
+    config, machine, price, _, objective = setting
+    candidate = Candidate(config, machine, price, machine.granules)
+    [sums] = best_sums([candidate], workload, objective, wanted, compiled)
+    if not sums:
+        raise SystolaError(NOTHING_FITS)
+    return sums
+
+
 def best_sums(
-    config: NPUConfig,
-    machine: Machine,
-    price: Prices,
+    candidates: Sequence[Candidate],
     workload: Workload,
     objective: Objective,
-    split: int,
+    wanted: int,
     compiled: bool | None = None,
-) -> list[Sums]:
-    """Return the `sums` of what `chip_plan` finds, on a design that can write its DRAM.
+) -> Iterator[list[Sums]]:
+    """Yield the `sums` of what `chip_plan` finds, if anything, on designs that can write DRAM.
 
     Unless they are by layer, they include the dispatch and what software adds.
     """
-    whole, dispatch = whole_batch(workload, narrow_kinds(machine)), dispatch_cycles(config)
-
-    def searched(variant: Variant) -> NetworkSums:
-        return search(machine, price, variant, whole, dispatch, split, compiled)
-
-    found = best_variant(
-        config, machine, workload, OBJECTIVES[objective], machine.granules, searched
-    )
-    if not found:
-        raise SystolaError(NOTHING_FITS)
-    sums = found[1].sums
-    if split == BY_LAYER or config.software.is_free:
-        return sums
-    added, leak_pj = software_cycles(config, machine, workload), price.static_pj_per_cycle
-    spans = zip(sums, (added, added[:split], added[split:]), strict=True)
-    return [plus(own, idle_sums(sum(cycles), leak_pj), 1) for own, cycles in spans]
+    best = search(candidates, workload, OBJECTIVES[objective], wanted, compiled)
+    for (config, machine, price, _), found in zip(candidates, best, strict=True):
+        sums = found.sums if found else []
+        if wanted != BY_LAYER and not config.software.is_free:
+            added, leak_pj = software_cycles(config, machine, workload), price.static_pj_per_cycle
+            spans = zip(sums, (added, added[:wanted], added[wanted:]), strict=False)
+            sums = [plus(own, idle_sums(sum(cycles), leak_pj), 1) for own, cycles in spans]
+        yield sums
 
 
 def divided_sums(
     setting: Setting, workload: Workload, batch: int, compiled: bool | None = None
 ) -> Outcome:
-    config, machine, price, level, objective = setting
+    config, _, _, level, objective = setting
 
     def on_chip(run: Pass) -> list[Sums]:
         part = run.workload
         if level != "analytical" or not config.writes_dram:
             return [cost.sums for cost in _costs(config, part, level, objective)]
-        return best_sums(config, machine, price, part, objective, BY_LAYER, compiled)
+        return _sums_of(setting, part, BY_LAYER, compiled)
 
     return best_division(setting, workload, batch, on_chip)
 

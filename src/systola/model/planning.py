@@ -19,15 +19,11 @@ from systola.model.forced.candidates import BOUNDLESS
 from systola.model.results import Objective
 from systola.model.search.choice import LATENCY, OBJECTIVES, fits
 from systola.model.search.mapper import Aim
-from systola.model.search.network import Network, narrow_kinds, network_of, whole_batch
+from systola.model.search.network import Network, narrow_kinds, network_of
 from systola.model.search.plan import Plan
-from systola.model.search.running import search
-from systola.model.search.selection import Selection
+from systola.model.search.running import Candidate, search
+from systola.model.search.searches import map_layer, no_searches
 from systola.model.search.totals import SELECTION
-from systola.model.search.variants import Variant, best_variant
-from systola.model.search.work import (
-    map_layer,
-)
 from systola.model.stored_weights import stored_weight_bytes
 from systola.workload.layers import Workload
 from systola.workload.wiring import NOWHERE
@@ -49,15 +45,11 @@ def chip_plan(config: NPUConfig, workload: Workload, objective: Objective) -> Pl
     machine, price, reserved = machine_of(config), prices(config), 0
 
     def planned(design: NPUConfig, work: Workload) -> Plan:
-        def selected(variant: Variant) -> Selection:
-            return search(machine, price, variant, whole, 0, SELECTION).selection
-
-        whole = whole_batch(work, narrow_kinds(machine))
-        room = machine.granules - reserved
-        found = best_variant(design, machine, work, OBJECTIVES[objective], room, selected)
+        candidate = Candidate(design, machine, price, machine.granules - reserved)
+        [found] = search([candidate], work, OBJECTIVES[objective], SELECTION)
         if not found:
             raise _no_room(config, work, reserved) if reserved else too_small(config, work)
-        return Plan(design, work, machine, price, *found, reserved)
+        return Plan(design, work, machine, price, found.variant, found.selections[0], reserved)
 
     while True:
         plan = forced_plan(config, workload, planned)
@@ -123,8 +115,9 @@ def too_small(config: NPUConfig, workload: Workload) -> SystolaError:
     def misfit(design: NPUConfig, any_sram: bool) -> str | None:
         machine = machine_of(design)
         aim = Aim(price, LATENCY, BOUNDLESS if any_sram else machine.granules)
+        searches = no_searches(machine, network)
         has_mapping = cache(
-            lambda shape: fits(map_layer(machine, network.shapes[shape], 0, 0, aim))
+            lambda shape: fits(map_layer(machine, network, searches, shape, 0, 0, aim))
         )
         layers = zip(workload.layers, network.nodes, strict=True)
         return next((layer.name for layer, node in layers if not has_mapping(node.shape)), None)

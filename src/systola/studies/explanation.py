@@ -33,7 +33,7 @@ from systola.model.search.attention import scratch_of
 from systola.model.search.choice import Choice
 from systola.model.search.groups import cost_of
 from systola.model.search.plan import MappedLayer, Plan
-from systola.model.search.work import no_searches
+from systola.model.search.searches import no_searches
 from systola.npu import NPU, SIMULATED
 from systola.program.listing import listing
 from systola.studies.slots import slots_of
@@ -197,7 +197,9 @@ def _rivals(plan: Plan, index: int) -> Iterator[Rival]:
     work, own = next(x for x in plan.mapped if x[0].layer == x[0].writer == index)
 
     def cost(choice: Choice) -> tuple[int, float]:
-        return cost_of(machine, network, aim, no_searches(network), [work._replace(choice=choice)])
+        return cost_of(
+            machine, network, aim, no_searches(machine, network), [work._replace(choice=choice)]
+        )
 
     (cycles, energy_pj), causes = cost(own.choice), layer_causes(plan, own)
     for choice in rivals(machine, own.job, aim, own.choice, RIVALS):

@@ -50,15 +50,15 @@ class Area:
         return self.array_mm2 + self.vector_mm2 + self.dram_interface_mm2 + self.control_mm2
 
 
-def area(config: NPUConfig) -> Area:
+def area(config: NPUConfig, machine: Machine | None = None) -> Area:
+    """`machine` is the design's, for a caller that has it already."""
+    machine = machine or machine_of(config)
     table = load_technology(config.technology.node)
     cells = table.area_um2
     upsizing = math.pow(overclock(config, table), table.clock_area_exponent)
     placed_mm2 = MM2_PER_UM2 * table.layout_factor * upsizing  # per µm² of cells
-    acc_bits, word_bits = BITS[config.acc_dtype], 8 * config.word_bytes
+    acc_bits, word_bits = BITS[config.acc_dtype], 8 * machine.word_bytes
     columns = config.array.cols * config.arrays
-
-    machine = machine_of(config)
     pe_um2 = mac_cost(config, table, cells) + _pe_register_bits(config) * cells.register_bit
     array_um2 = config.pes * (pe_um2 + selector_cost(config, cells))
     # A column scales the sum of each group in a fold, and has a register for each further load.

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from systola.config.coding import column_bits
 from systola.config.machine import Machine, ceil_div
 from systola.model.cost.job import SECOND, A, B, C, Job
 from systola.model.cost.moves import a_positions, b_rows, second_rows, whole_bytes
@@ -54,6 +53,13 @@ def buffers_of(machine: Machine, job: Job, tiling: Tiling) -> Buffers:
     )
 
 
+def rebuffered(buffers: Buffers, tiling: Tiling) -> Buffers:
+    """Return those of the same tiles in another order, or with others held."""
+    a, b, c, second = buffers
+    a_tiles, b_tiles = _operand_tiles(tiling, A), _operand_tiles(tiling, B)
+    return Buffers(Buffer(a.tile_bytes, a_tiles), Buffer(b.tile_bytes, b_tiles), c, second)
+
+
 def is_panel(tiling: Tiling, operand: int) -> bool:
     """Tell whether a held operand keeps all of k for one tile, or else all of one group."""
     return tiling.m_outer == (operand == A) or tiles_of(tiling.m if operand == A else tiling.n) == 1
@@ -69,11 +75,7 @@ def _operand_tiles(tiling: Tiling, operand: int) -> int:
     return tiles * depth
 
 
-def holdable(machine: Machine, job: Job, g: Cut, m: Cut, n: Cut, free_granules: int) -> int:
-    """Return the operands that holding would spare a load, and of which a panel could fit."""
-    shape, room_bits = job.shape, 8.0 * free_granules * machine.granule_bytes
-    a_bits = g.full.size * m.full.span * (shape.k // shape.taps) * job.a_bits
-    b_bits = g.full.size * n.full.size * column_bits(job.coding, shape.k)
-    a = A if n.tiles > 1 and a_bits <= room_bits else 0
-    b = B if tiles_of(m) > 1 and b_bits <= room_bits and shape.b_elements > 0 else 0
+def holdable(job: Job, m: Cut, n: Cut) -> int:
+    """Return the operands that holding would spare a load."""
+    a, b = A if n.tiles > 1 else 0, B if tiles_of(m) > 1 and job.shape.b_elements > 0 else 0
     return (a | b) & ~job.resident

@@ -132,6 +132,28 @@ def job_of(
     )
 
 
+def with_resident(job: Job, resident: int) -> Job:
+    """Return it with other operands resident, whose streams meet no more and no less."""
+    return Job(
+        job.shape,
+        resident,
+        job.shared,
+        job.layout,
+        job.a_bits,
+        job.b_bits,
+        job.c_bits,
+        job.coding,
+        job.passes,
+        job.even,
+        job.drain_lanes,
+        job.drain_words,
+        job.scales,
+        job.record_bytes,
+        job.table_bytes,
+        job.stripe_steps,
+    )
+
+
 def has_ways(layout: Layout) -> bool:
     return layout.engine == ARRAY and layout.dataflow != OS
 

@@ -14,7 +14,8 @@ from systola.model.cost.step import output_fits
 from systola.model.cost.tiling import Cut, Tiling, plain_cut, tiles_of
 from systola.model.search.choice import Choice
 from systola.model.search.ladder import IMAGES, box_cut, channel_cut, ladders, tile_steps
-from systola.model.search.mapper import Aim, choice_of, depths
+from systola.model.search.mapper import Aim, choice_of
+from systola.model.search.options import depths_with
 from systola.workload.layers import Forced
 
 BOUNDLESS = 2**40
@@ -36,7 +37,7 @@ def tiles(machine: Machine, job: Job, forced: Forced) -> Iterator[Tiling]:
         n_cuts = [plain_cut(shape.n, _size("N", forced.tile_n, shape.n, n_step))]
     found = False
     for g, m, n in product(g_cuts, m_cuts, n_cuts):
-        for k in depths(job, g, k_cuts):
+        for k in k_cuts[: depths_with(job, g, len(k_cuts))]:
             if g.full.size == 1 or (n.tiles == 1 and k.full.span == shape.k // shape.taps):
                 found = True
                 yield Tiling(g, m, k, n, True, 0)
@@ -49,7 +50,7 @@ def mappings(
 ) -> Iterator[Choice]:
     """Yield the loop orders and bufferings of one tile, whatever SRAM they take."""
     g, m, k, n, _, _ = tile
-    spares = holdable(machine, job, g, m, n, BOUNDLESS)
+    spares = holdable(job, m, n)
     has_orders = tiles_of(m) > 1 and n.tiles > 1
     orders = [x == "mnk" for x in ("mnk", "nmk") if forced.order in (None, x)]
     for m_outer, a, b in product(

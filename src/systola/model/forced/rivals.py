@@ -9,9 +9,10 @@ from systola.model.cost.shape import ATTENTION, is_tiled
 from systola.model.cost.tiling import work_of
 from systola.model.forced.candidates import has_room_for_sums, mappings, tiles
 from systola.model.search.attention import block_choice, block_granules, block_ladder
-from systola.model.search.bounds import on_chip_floor, output_work
+from systola.model.search.bounds import bus_of, on_chip_floor
 from systola.model.search.choice import LATENCY, Choice, fits, order
-from systola.model.search.mapper import Aim
+from systola.model.search.mapper import SLACK, Aim
+from systola.model.search.options import output_of
 from systola.workload.layers import Forced
 
 
@@ -33,9 +34,9 @@ def rivals(machine: Machine, job: Job, aim: Aim, own: Choice, count: int) -> lis
             if not has_room_for_sums(machine, each, tile):
                 continue
             is_full = aim.objective == LATENCY and len(found) == count
-            work = output_work(machine, each, tile)
-            least = on_chip_floor(machine, each, work, tile.k.tiles, work_of(tile.k))
-            if least > (max(own.cycles, found[-1].cycles) if is_full else inf):
+            bus, out = bus_of(machine, each), output_of(machine, each, tile, 1)
+            least = on_chip_floor(each, bus, out, tile.k.tiles, work_of(tile.k))
+            if least > (SLACK * max(own.cycles, found[-1].cycles) if is_full else inf):
                 continue
             options = ranked(mappings(machine, each, aim, tile, Forced()))
             too_large += [x for x in options[:1] if x.granules > aim.free_granules]

@@ -169,7 +169,7 @@ def block_choice(machine: Machine, job: Job, aim: Aim, tiling: Tiling) -> Choice
         cycles += part.times * choice.cycles
         energy_pj += part.times * choice.energy_pj
         buffers = max(buffers, choice.granules)
-    return Choice(cycles, energy_pj, reserved + buffers, tiling, 0)
+    return Choice(cycles, energy_pj, reserved + buffers, tiling, 0, True)
 
 
 def block_parts(machine: Machine, job: Job, aim: Aim, choice: Choice) -> list[tuple[Part, Choice]]:

@@ -16,10 +16,12 @@ class Choice(NamedTuple):
     tiling: Tiling
     ways: int
     """As `job_of` takes it."""
+    is_by_price: bool
+    """Whether its energy decided against another, so that at other prices that one may win."""
 
 
 def nothing_fits() -> Choice:
-    return Choice(0, 0.0, 0, in_steps(1), 0)
+    return Choice(0, 0.0, 0, in_steps(1), 0, False)
 
 
 def fits(choice: Choice) -> bool:
@@ -55,4 +57,11 @@ def order(objective: int, choice: Choice) -> tuple[float, int, float, int, int, 
 
 def better(objective: int, new: Choice, best: Choice) -> Choice:
     """Ties go to the other of time and energy, then to the smaller tile."""
-    return new if not fits(best) or order(objective, new) < order(objective, best) else best
+    if not fits(best):
+        return new
+    if objective == LATENCY and new.cycles != best.cycles:
+        return new if new.cycles < best.cycles else best
+    winner = new if order(objective, new) < order(objective, best) else best
+    return Choice(
+        winner.cycles, winner.energy_pj, winner.granules, winner.tiling, winner.ways, True
+    )

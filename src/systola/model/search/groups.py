@@ -13,17 +13,14 @@ from systola.model.search.choice import fits
 from systola.model.search.mapper import Aim
 from systola.model.search.network import IN_DRAM, Network
 from systola.model.search.residency import kept_operand
+from systola.model.search.searches import Searches, recalled, remember, searched
 from systola.model.search.stripes import COLOURS, NONE, Stripe
 from systola.model.search.work import (
-    Searches,
     Stripes,
     Work,
     job_of_work,
     piece_choice,
     piece_lengths,
-    recalled,
-    remembered,
-    searched,
     whole_work,
 )
 
@@ -224,12 +221,14 @@ def cost_of(
         for steps, times in piece_lengths(stripes):
             piece = choice
             if times and steps != whole:
-                key = work.shape, work.resident, whole, steps, choice.granules
-                at = recalled(searches, *key)
-                if not at:
+                question = aim.objective, work.resident, whole, steps
+                at = recalled(searches, work.shape, question, choice.granules)
+                if at < 0:
                     job = job_of_work(machine, network, work)
-                    at = remembered(searches, *key, piece_choice(machine, job, aim, choice, steps))
-                piece = searches.found[at].choice
+                    piece = piece_choice(machine, job, aim, choice, steps)
+                    remember(searches, work.shape, question, choice.granules, piece)
+                else:
+                    piece = searches.answers[at].choice
             cycles += runs * times * piece.cycles
             energy_pj += runs * times * piece.energy_pj
         if work.preloads:

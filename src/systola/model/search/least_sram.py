@@ -12,8 +12,8 @@ from systola.model.cost.tiling import Tiling
 from systola.model.search.attention import block_granules, block_ladder
 from systola.model.search.groups import Group, has_level, ring_operands, room_of_group
 from systola.model.search.ladder import ladders
-from systola.model.search.mapper import depths
 from systola.model.search.network import IN_DRAM, Network, narrow_kinds, smallest_split
+from systola.model.search.options import depths_with
 from systola.model.search.residency import Stay, resident_operands, room_of
 from systola.model.search.selection import LONGEST_GROUP
 from systola.workload.layers import Workload
@@ -81,7 +81,10 @@ def _smallest_buffers(
     job = job_of(machine, network.shapes[shape], resident)
     if is_tiled(job.shape):
         g, m, k, n = ladders(machine, job)
-        depth, columns = depths(job, g[-1], k)[-1], n[-1 if g[-1].full.size == 1 else 0]
+        depth, columns = (
+            k[depths_with(job, g[-1], len(k)) - 1],
+            n[-1 if g[-1].full.size == 1 else 0],
+        )
         return job, buffers_of(machine, job, Tiling(g[-1], m[-1], depth, columns, True, 0)), None
     sizes = job.shape.a_elements, job.shape.b_elements, job.shape.results
     a, b, c = (

@@ -1,34 +1,43 @@
 """The search for one layer's best mapping: branch and bound over the ladder."""
 
+from math import inf, sqrt
 from typing import NamedTuple
 
 from systola.config.machine import Machine
-from systola.model.cost.buffers import buffers_of, granules_of, holdable
+from systola.model.cost.buffers import buffers_of, granules_of, rebuffered
 from systola.model.cost.counted import counted_buffers, counted_cycles, pieces_of, work_cycles
 from systola.model.cost.energy import total_pj
 from systola.model.cost.job import A, B, Job
 from systola.model.cost.moves import read_cycles, store_cycles
 from systola.model.cost.prices import Prices
 from systola.model.cost.schedule import schedule_cycles
-from systola.model.cost.shape import is_tiled, is_whole_pool
-from systola.model.cost.step import output_fits
+from systola.model.cost.shape import is_tiled
 from systola.model.cost.sums import mapping_energy
-from systola.model.cost.tiling import Cut, Tiling, in_steps, tiles_of, work_of
+from systola.model.cost.tiling import Tiling, in_steps, tiles_of
 from systola.model.cost.traffic import operand_traffic
 from systola.model.search.bounds import (
-    SLACK,
-    OutputWork,
-    dense_beats,
+    Bus,
+    bus_of,
     dma_floor,
     dma_idle_at_end,
     first_load,
+    loading_floor,
     on_chip_floor,
-    output_work,
     stalled_floors,
-    tile_bits,
 )
-from systola.model.search.choice import LATENCY, Choice, better, fits, nothing_fits, score
-from systola.model.search.ladder import ladders
+from systola.model.search.choice import (
+    EDP,
+    LATENCY,
+    Choice,
+    better,
+    fits,
+    nothing_fits,
+    score,
+)
+from systola.model.search.options import Depth, Options, Output, options_of
+
+SLACK = 1 + 1e-12
+"""Keeps a bound that was rounded in floating point from passing what it bounds."""
 
 
 class Aim(NamedTuple):
@@ -41,107 +50,109 @@ class Aim(NamedTuple):
 
 def map_plain(machine: Machine, job: Job, aim: Aim) -> Choice:
     if is_tiled(job.shape):
-        return map_tiled(machine, job, aim, nothing_fits())
+        return map_tiled(machine, job, aim, options_of(machine, job), nothing_fits())
     return map_counted(machine, job, aim)
 
 
-def output_tiles(
-    machine: Machine, job: Job, g_cuts: list[Cut], m_cuts: list[Cut], n_cuts: list[Cut]
-) -> list[tuple[Cut, Cut, Cut]]:
-    """Return the output tiles that fit. Groups share a tile only with all of their columns."""
-    return [
-        (g, m, n)
-        for g in g_cuts
-        for n in (n_cuts if g.full.size == 1 else n_cuts[:1])
-        for m in m_cuts
-        if output_fits(machine, job, g.full.size, m.full.size, n.full.size)
-    ]
-
-
-def depths(job: Job, g: Cut, k_cuts: list[Cut]) -> list[Cut]:
-    """Groups share a tile only with all of their channels, which then lie together."""
-    return k_cuts if g.full.size == 1 or is_whole_pool(job.shape) else k_cuts[:1]
-
-
-def map_tiled(machine: Machine, job: Job, aim: Aim, best: Choice) -> Choice:
+def map_tiled(machine: Machine, job: Job, aim: Aim, options: Options, best: Choice) -> Choice:
     """Return `best` unless a mapping of this job is better."""
-    g_cuts, m_cuts, k_cuts, n_cuts = ladders(machine, job)
-    # No mapping of an output tile loads less, or restarts the array less, than its roomy one.
-    roomy = [
-        Tiling(g, m, k_cuts[0], n, False, holdable(machine, job, g, m, n, aim.free_granules))
-        for g, m, n in output_tiles(machine, job, g_cuts, m_cuts, n_cuts)
-    ]
-    works = [output_work(machine, job, tile) for tile in roomy]
-    floors, fewest_folds = [], k_cuts[0].full.work
-    for index, tile in enumerate(roomy):
-        finest = Tiling(tile.g, tile.m, k_cuts[-1], tile.n, False, 0)
-        on_chip = on_chip_floor(machine, job, works[index], 1, fewest_folds)
-        cycles = max(
-            first_load(machine, job, finest) + on_chip,
-            dma_floor(machine, job, works[index], tile, dense_beats(machine, job, tile)),
-        )
-        floors.append((_least_score(machine, job, aim, tile, cycles), index))
-    for floor, index in sorted(floors):
-        if _beats(aim, best, floor):
+    bus, outputs, depths = bus_of(machine, job), options.outputs, options.depths
+    whole, finest = depths[0], depths[len(depths) - 1]
+    room = SLACK * aim.free_granules * machine.granule_bytes / machine.beat_bytes
+    floors = [(0.0, 0, 0, 0.0, 0.0)] * len(outputs)
+    for index in range(len(outputs)):
+        out = outputs[index]
+        # No mapping of an output tile loads less, or restarts the array less, than one with k
+        # whole that holds each operand of which a panel fits.
+        held = A if out.a_rows * whole.a_beats <= room else 0
+        held |= B if out.b_columns * whole.b_beats <= room else 0
+        held &= out.holdable & ~job.resident
+        loading = loading_floor(bus, out, held, out.a_beats, options.b_beats)
+        on_chip = first_load(bus, out, finest) + on_chip_floor(job, bus, out, 1, whole.folds)
+        least, least_pj = max(on_chip, loading + dma_floor(bus, out, 1)), 0.0
+        if aim.objective != LATENCY:
+            least_pj = _work_pj(
+                machine, job, aim, Tiling(out.g, out.m, whole.cut, out.n, False, held)
+            )
+            least = score(aim.objective, least, least_pj + least * aim.prices.static_pj_per_cycle)
+        floors[index] = least, index, held, loading, least_pj
+    for least, index, held, loading, least_pj in sorted(floors):
+        if fits(best) and least > SLACK * score(aim.objective, best.cycles, best.energy_pj):
             break
-        tile, work = roomy[index], works[index]
-        beats = dense_beats(machine, job, tile)
-        for k in depths(job, tile.g, k_cuts):
-            tiling = Tiling(tile.g, tile.m, k, tile.n, False, tile.held)
-            on_chip = on_chip_floor(machine, job, work, k.tiles, fewest_folds)
+        out, most = outputs[index], _most_cycles(aim, best, least_pj)
+        for at in range(out.depths):
+            depth = depths[at]
+            k_tiles = depth.cut.tiles
             # Both floors only rise as k is cut finer.
-            busiest = max(on_chip, dma_floor(machine, job, work, tiling, beats))
-            if _beats(aim, best, _least_score(machine, job, aim, tile, busiest)):
+            if loading + dma_floor(bus, out, k_tiles) > most:
                 break
-            on_chip = on_chip_floor(machine, job, work, k.tiles, work_of(k))
-            on_chip += first_load(machine, job, tiling)
-            if _may_fit(machine, job, aim, tiling) and not _beats(
-                aim, best, _least_score(machine, job, aim, tiling, on_chip)
+            if on_chip_floor(job, bus, out, k_tiles, whole.folds) > most:
+                break
+            on_chip = on_chip_floor(job, bus, out, k_tiles, depth.folds)
+            if (
+                first_load(bus, out, depth) + on_chip <= most
+                and _least_beats(job, out, depth) <= room
             ):
-                best = _try_buffers(machine, job, aim, work, tiling, best)
+                best = _try_buffers(machine, job, aim, bus, out, depth, held, most, best)
+                most = _most_cycles(aim, best, least_pj)
     return best
 
 
-def _may_fit(machine: Machine, job: Job, aim: Aim, tiling: Tiling) -> bool:
-    a_bits, b_bits = tile_bits(job, tiling)
-    return a_bits + b_bits <= 8.0 * aim.free_granules * machine.granule_bytes
+def _least_beats(job: Job, out: Output, depth: Depth) -> float:
+    """Bound the buffers of A and B. Each has two tiles, unless one is all of its operand."""
+    is_whole = depth.cut.tiles * out.g.tiles == 1
+    a_tiles = 0 if job.resident & A else 1 if is_whole and tiles_of(out.m) == 1 else 2
+    b_tiles = 0 if job.resident & B else 1 if is_whole and out.n.tiles == 1 else 2
+    return a_tiles * out.a_rows * depth.a_beats + b_tiles * out.b_columns * depth.b_beats
 
 
 def _try_buffers(
-    machine: Machine, job: Job, aim: Aim, work: OutputWork, tile: Tiling, best: Choice
+    machine: Machine,
+    job: Job,
+    aim: Aim,
+    bus: Bus,
+    out: Output,
+    depth: Depth,
+    holdable: int,
+    most_cycles: float,
+    best: Choice,
 ) -> Choice:
-    """Try one tile size in both loop orders, holding as much of `tile.held` as fits."""
-    g, m, k, n = tile.g, tile.m, tile.k, tile.n
-    a, b = operand_traffic(machine, job, tile)
-    beats, idle = (float(a.beats), float(b.beats)), dma_idle_at_end(machine, job, work, tile)
-    always, with_a, with_b = stalled_floors(machine, job, work, tile, beats)
-    if _beats(aim, best, _least_score(machine, job, aim, tile, always)):
+    """Try one tile size in both loop orders, holding as much of `holdable` as fits."""
+    always, with_a, with_b = stalled_floors(bus, out, depth)
+    if always > most_cycles:
         return best
+    g, m, k, n = out.g, out.m, depth.cut, out.n
+    streamed = Tiling(g, m, k, n, True, 0)
+    a, b = operand_traffic(machine, job, streamed)
+    a_beats, b_beats = float(a.beats), float(b.beats)
+    with_a, with_b = with_a + a_beats * bus.beat, with_b + b_beats * bus.beat
+    dma = dma_floor(bus, out, k.tiles) + dma_idle_at_end(bus, out, depth)
+    if dma + loading_floor(bus, out, holdable, a_beats, b_beats) > most_cycles:
+        return best
+    buffers = buffers_of(machine, job, streamed)
     for m_outer in (True, False):
         if not m_outer and (tiles_of(m) == 1 or n.tiles == 1):
             break
         fitted = False
         for held in (A | B, A, B, 0):
             # Holding more never costs time or energy, so what fits rules out its subsets.
-            if held & ~tile.held or (fitted and not held):
+            if held & ~holdable or (fitted and not held):
                 continue
             tiling = Tiling(g, m, k, n, m_outer, held)
-            cycles_floor = max(
-                dma_floor(machine, job, work, tiling, beats) + idle,
-                with_a if held & A else 0.0,
-                with_b if held & B else 0.0,
-            )
-            if not _beats(aim, best, _least_score(machine, job, aim, tiling, cycles_floor)):
-                size = granules_of(machine, job, buffers_of(machine, job, tiling))
+            least = dma + loading_floor(bus, out, held, a_beats, b_beats)
+            least = max(least, with_a if held & A else 0.0, with_b if held & B else 0.0)
+            least_pj = 0.0 if aim.objective == LATENCY else _work_pj(machine, job, aim, tiling)
+            most_cycles = _most_cycles(aim, best, least_pj)
+            if least <= most_cycles:
+                size = granules_of(machine, job, rebuffered(buffers, tiling) if held else buffers)
                 if size > aim.free_granules:
                     continue
                 cycles = schedule_cycles(machine, job, tiling)
-                if aim.objective != LATENCY or not fits(best) or cycles <= best.cycles:
-                    best = better(
-                        aim.objective, choice_of(machine, job, aim, tiling, cycles, size), best
-                    )
+                if cycles <= most_cycles:
+                    choice = choice_of(machine, job, aim, tiling, cycles, size)
+                    best = better(aim.objective, choice, best)
             fitted = True
-            if held == tile.held:
+            if held == holdable:
                 break
     return best
 
@@ -150,18 +161,25 @@ def choice_of(
     machine: Machine, job: Job, aim: Aim, tiling: Tiling, cycles: int, size: int
 ) -> Choice:
     energy_pj = total_pj(mapping_energy(machine, aim.prices, job, tiling, cycles)[0])
-    return Choice(cycles, energy_pj, size, tiling, job.layout.ways)
+    return Choice(cycles, energy_pj, size, tiling, job.layout.ways, False)
 
 
-def _least_score(machine: Machine, job: Job, aim: Aim, tiling: Tiling, cycles: float) -> float:
+def _work_pj(machine: Machine, job: Job, aim: Aim, tiling: Tiling) -> float:
+    """Return the energy that does not grow with time."""
+    return total_pj(mapping_energy(machine, aim.prices, job, tiling, 0)[0])
+
+
+def _most_cycles(aim: Aim, best: Choice, work_pj: float) -> float:
+    """Return those in which a mapping that spends so much on its work still matches the best."""
+    if not fits(best):
+        return inf
     if aim.objective == LATENCY:
-        return cycles * SLACK
-    energy_pj = total_pj(mapping_energy(machine, aim.prices, job, tiling, 0)[0])
-    return score(aim.objective, cycles, energy_pj + cycles * aim.prices.static_pj_per_cycle) * SLACK
-
-
-def _beats(aim: Aim, best: Choice, least: float) -> bool:
-    return fits(best) and score(aim.objective, best.cycles, best.energy_pj) < least
+        return SLACK * best.cycles
+    leak_pj, bar = aim.prices.static_pj_per_cycle, SLACK * best.energy_pj
+    if aim.objective == EDP:
+        bar *= best.cycles
+        return 2 * bar / (work_pj + sqrt(work_pj * work_pj + 4 * leak_pj * bar))
+    return (bar - work_pj) / leak_pj
 
 
 def map_counted(machine: Machine, job: Job, aim: Aim) -> Choice:

@@ -14,7 +14,7 @@ from systola.model.cost.shape import Shape, has_weights
 from systola.model.search.choice import EDP, Choice, fits, nothing_fits, rank
 from systola.model.search.mapper import Aim
 from systola.model.search.network import IN_DRAM, Life, Network, Node
-from systola.model.search.work import Searches, searched
+from systola.model.search.searches import Searches, searched
 
 
 class Stay(NamedTuple):

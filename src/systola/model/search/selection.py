@@ -23,8 +23,9 @@ from systola.model.search.groups import (
 from systola.model.search.mapper import Aim
 from systola.model.search.network import TAIL, WIDE, Network
 from systola.model.search.residency import Stay, Tail, best_tail, resident_operands, unhindered_tail
+from systola.model.search.searches import Searches
 from systola.model.search.stripes import NONE
-from systola.model.search.work import Searches, Work, no_searches, whole_work
+from systola.model.search.work import Work, whole_work
 
 LONGEST_GROUP = 24
 
@@ -61,19 +62,23 @@ class _Prefix(NamedTuple):
     group: Group
 
 
-def select(machine: Machine, prices: Prices, network: Network, terms: Terms) -> Selection:
-    best = _select(machine, Aim(prices, terms.objective, terms.granules), network, terms)
+def select(
+    machine: Machine, prices: Prices, network: Network, searches: Searches, terms: Terms
+) -> Selection:
+    best = _select(machine, Aim(prices, terms.objective, terms.granules), network, searches, terms)
     if terms.objective == EDP and len(network.nodes) > 1:
         # The product of two sums is not least where each layer's own product is.
         for each in (LATENCY, ENERGY):
-            other = _select(machine, Aim(prices, each, terms.granules), network, terms)
+            other = _select(machine, Aim(prices, each, terms.granules), network, searches, terms)
             if rank(EDP, other.cycles, other.energy_pj) < rank(EDP, best.cycles, best.energy_pj):
                 best = other
     return best
 
 
-def _select(machine: Machine, aim: Aim, network: Network, terms: Terms) -> Selection:
-    searches, kept = no_searches(network), terms.weight_elements
+def _select(
+    machine: Machine, aim: Aim, network: Network, searches: Searches, terms: Terms
+) -> Selection:
+    kept = terms.weight_elements
     tail = best_tail(machine, network, aim, searches, 0, kept)
     prefixes = [_Prefix(0.0, 0, 0.0, Group(0, 0, 0))]
     if terms.fuses and aim.objective != EDP and network.last_tail and tail.cycles:

@@ -1,5 +1,6 @@
 """A whole network's totals as plain numbers: the kernel that a sweep compiles."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from systola.config.machine import Machine
@@ -18,6 +19,7 @@ from systola.model.cost.sums import (
 from systola.model.search.attention import attention_sums, block_parts
 from systola.model.search.mapper import Aim
 from systola.model.search.network import Network
+from systola.model.search.searches import handed_on, no_searches
 from systola.model.search.selection import Selection, Terms, select
 from systola.model.search.work import (
     Work,
@@ -27,24 +29,26 @@ from systola.model.search.work import (
     piece_lengths,
 )
 
-BY_LAYER, SELECTION = -1, -2
-"""What a caller may want, in place of the totals before and from some layer."""
+WHOLE, BY_LAYER, SELECTION = -1, -2, -3
+"""What a caller may want. Any other number is a layer, before which a first phase ends."""
 
 
-class NetworkSums(NamedTuple):
-    selection: Selection
-    """It has its groups and its works only if the SELECTION is wanted."""
+class Design(NamedTuple):
+    machine: Machine
+    prices: Prices
+    terms: Terms
+    dispatch_cycles: int
+
+
+class Results(NamedTuple):
+    """For each design in turn."""
+
+    costs: list[tuple[int, float]]
+    """The cycles and the energy of its `Selection`, by which it is ranked."""
+    selections: list[Selection]
     sums: list[Sums]
-    """Those of each layer, without a dispatch. Or those of the whole, of the layers before a split
-    and of the layers from it on, each as if the host started them."""
-
-    @property
-    def cycles(self) -> int:
-        return self.selection.cycles
-
-    @property
-    def energy_pj(self) -> float:
-        return self.selection.energy_pj
+    """Those of each layer, without a dispatch. Or those of the whole, and then of any two phases,
+    each as if the host started it. A design in which nothing fits has none."""
 
 
 def _work_sums(machine: Machine, network: Network, aim: Aim, work: Work) -> Sums:
@@ -93,31 +97,45 @@ def ideal_by_layer(machine: Machine, network: Network) -> list[int]:
     return ideals
 
 
-def network_sums(
-    machine: Machine,
-    prices: Prices,
-    network: Network,
-    whole_batch: Network,
-    terms: Terms,
-    repeats: int,
-    dispatch_cycles: int,
-    wanted: int,
-) -> NetworkSums:
+def search_kin(
+    designs: Sequence[Design], network: Network, whole_batch: Network, repeats: int, wanted: int
+) -> Results:
+    """The designs are kin. They share the most in the order of `kinship`."""
+    costs, selections, sums = [], [], [no_sums()] * 0
+    # Compiled code takes these two by address once they are made anew.
+    machine = Machine(*designs[0].machine)
+    searches, ideals = no_searches(machine, network), [0] * 0
+    if wanted != SELECTION:
+        ideals = ideal_by_layer(machine, whole_batch)
+    for at in range(len(designs)):
+        before, design = machine, designs[at]
+        machine, prices = Machine(*design.machine), Prices(*design.prices)
+        searches = handed_on(searches, before, machine)
+        selection = select(machine, prices, network, searches, design.terms)
+        costs.append((selection.cycles, selection.energy_pj))
+        if wanted == SELECTION:
+            selections.append(selection)
+        elif selection.cycles:
+            layers = sums_by_layer(machine, prices, network, selection, repeats)
+            dispatch = idle_sums(design.dispatch_cycles, prices.static_pj_per_cycle)
+            _add_up(layers, ideals, dispatch, wanted, sums)
+    return Results(costs, selections, sums)
+
+
+def _add_up(
+    layers: list[Sums], ideals: list[int], dispatch: Sums, wanted: int, sums: list[Sums]
+) -> None:
     """The layers add up in the order of a report's, so that the two agree to the last bit."""
-    selection = select(machine, prices, network, terms)
-    cycles, energy_pj, objective, groups, stay, works = selection
-    if wanted == SELECTION or not cycles:
-        return NetworkSums(selection, [no_sums()] * 0)
-    layers = sums_by_layer(machine, prices, network, selection, repeats)
-    ideals = ideal_by_layer(machine, whole_batch)
     whole = early = late = no_sums()
-    dispatch = idle_sums(dispatch_cycles, prices.static_pj_per_cycle)
     for index in range(len(layers)):
-        own = layers[index] = with_ideal(layers[index], ideals[index])
+        own = with_ideal(layers[index], ideals[index])
         whole = plus(whole, plus(own, dispatch, 1) if index == 0 else own, 1)
-        if index < wanted:
+        if wanted == BY_LAYER:
+            sums.append(own)
+        elif index < wanted:
             early = whole
-        else:
+        elif wanted != WHOLE:
             late = plus(late, plus(own, dispatch, 1) if index == wanted else own, 1)
-    bare = Selection(cycles, energy_pj, objective, groups * 0, stay, works * 0)
-    return NetworkSums(bare, layers if wanted == BY_LAYER else [whole, early, late])
+    phases = whole, early, late
+    for at in range(0 if wanted == BY_LAYER else 1 if wanted == WHOLE else len(phases)):
+        sums.append(phases[at])

@@ -1,7 +1,7 @@
 """The choices that hold for a whole run: how the batch is split, and which weights are kept."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol, TypeVar
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
 
 from systola.config import NPUConfig
 from systola.config.coding import column_bits
@@ -20,18 +20,6 @@ from systola.workload.layers import Workload
 class Variant(NamedTuple):
     split: Split
     terms: Terms
-
-
-class Costed(Protocol):
-    """The cost of one part of the batch. With no cycles, nothing fits."""
-
-    @property
-    def cycles(self) -> int: ...
-    @property
-    def energy_pj(self) -> float: ...
-
-
-Found = TypeVar("Found", bound=Costed)
 
 
 def kept_sizes(machine: Machine, network: Network, weight_elements: int) -> list[int]:
@@ -55,16 +43,14 @@ def _keepings(config: NPUConfig, machine: Machine, network: Network) -> Iterator
     yield 0, 0
 
 
-def best_variant(
-    config: NPUConfig,
-    machine: Machine,
-    workload: Workload,
-    objective: int,
-    all_granules: int,
-    search: Callable[[Variant], Found],
-) -> tuple[Variant, Found] | None:
-    """Since a half is tried twice over, twice the batch is never slower for each input."""
-    best, best_rank = None, rank(objective, 0, 0.0)
+def variants(
+    config: NPUConfig, machine: Machine, workload: Workload, objective: int, all_granules: int
+) -> Generator[Variant, tuple[int, float], int | None]:
+    """Yield those worth trying, each to be sent its cycles and energy; return which was best.
+
+    Since a half is tried twice over, twice the batch is never slower for each input.
+    """
+    best, best_rank, tried = None, rank(objective, 0, 0.0), 0
     for split in splits_of(workload, narrow_kinds(machine)):
         for limit, taken in _keepings(config, machine, split.network):
             if taken >= max(1, all_granules):
@@ -76,10 +62,11 @@ def best_variant(
                 all_granules - taken,
                 best_rank[0] / split.repeats,
             )
-            found = search(variant := Variant(split, terms))
-            own = rank(objective, split.repeats * found.cycles, split.repeats * found.energy_pj)
+            cycles, energy_pj = yield Variant(split, terms)
+            own = rank(objective, split.repeats * cycles, split.repeats * energy_pj)
             if own < best_rank:
-                best, best_rank = (variant, found), own
+                best, best_rank = tried, own
+            tried += 1
         is_last = workload.batch == split.repeats
         may_prune = objective == LATENCY and not config.schedule.keep_weights
         if is_last or (may_prune and _finer_floor(machine, split) >= best_rank[0]):

@@ -1,74 +1,18 @@
-"""One layer's share of a plan, and the memory of the searches that found it."""
+"""One layer's share of a plan."""
 
 from typing import NamedTuple
 
-from systola.config.coding import fold_depth
 from systola.config.machine import Machine
 from systola.model.cost.ideal import ideal_cycles
-from systola.model.cost.job import MEETING, UNHINDERED, A, Job, job_of, sharings
+from systola.model.cost.job import Job, job_of
 from systola.model.cost.schedule import schedule_cycles
-from systola.model.cost.shape import ATTENTION, Shape, coding_of, is_tiled
+from systola.model.cost.shape import ATTENTION, Shape
 from systola.model.cost.tiling import Tiling
-from systola.model.search.attention import attention_ideal_cycles, map_attention
-from systola.model.search.choice import Choice, nothing_fits
+from systola.model.search.attention import attention_ideal_cycles
+from systola.model.search.choice import Choice
 from systola.model.search.ladder import shortened
-from systola.model.search.mapper import Aim, choice_of, map_counted, map_tiled
+from systola.model.search.mapper import Aim, choice_of
 from systola.model.search.network import Network
-
-
-class Found(NamedTuple):
-    """The best mapping of a shape in so much room, and so in any less that holds it."""
-
-    resident: int
-    steps: int
-    piece_steps: int
-    """0, or the steps of a shorter piece that has the tiles of a whole one."""
-    room: int
-    choice: Choice
-    earlier: int
-    """The one before it of the same shape."""
-
-
-class Searches(NamedTuple):
-    found: list[Found]
-    latest: list[int]
-    """By shape, its place in `found`. The first there is of no shape."""
-
-
-def no_searches(network: Network) -> Searches:
-    return Searches([Found(0, 0, 0, 0, nothing_fits(), 0)], [0] * len(network.shapes))
-
-
-def recalled(
-    searches: Searches, shape: int, resident: int, steps: int, piece_steps: int, room: int
-) -> int:
-    """Return its place in `found`, or 0."""
-    at = searches.latest[shape]
-    while at:
-        known = searches.found[at]
-        is_same_job = known.resident == resident and known.steps == steps
-        if (
-            is_same_job
-            and known.piece_steps == piece_steps
-            and known.choice.granules <= room <= known.room
-        ):
-            break
-        at = known.earlier
-    return at
-
-
-def remembered(
-    searches: Searches,
-    shape: int,
-    resident: int,
-    steps: int,
-    piece_steps: int,
-    room: int,
-    choice: Choice,
-) -> int:
-    searches.found.append(Found(resident, steps, piece_steps, room, choice, searches.latest[shape]))
-    searches.latest[shape] = len(searches.found) - 1
-    return searches.latest[shape]
 
 
 class Stripes(NamedTuple):
@@ -133,51 +77,3 @@ def piece_choice(machine: Machine, job: Job, aim: Aim, choice: Choice, steps: in
     tiling = Tiling(g, shortened(job, m, steps), k, n, m_outer, held)
     cycles = schedule_cycles(machine, job, tiling)
     return choice_of(machine, job, aim, tiling, cycles, choice.granules)
-
-
-def map_layer(machine: Machine, shape: Shape, resident: int, steps: int, aim: Aim) -> Choice:
-    if shape.kind == ATTENTION:
-        return map_attention(machine, job_of(machine, shape, resident, 0, steps), aim)
-    if not is_tiled(shape):
-        return map_counted(machine, job_of(machine, shape, resident, 0, steps), aim)
-    best = nothing_fits()
-    # How several arrays share out a tile decides its shape, and with that the traffic.
-    for job in sharings(machine, shape, resident, steps):
-        best = map_tiled(machine, job, aim, best)
-    return best
-
-
-def searched(
-    machine: Machine,
-    network: Network,
-    aim: Aim,
-    searches: Searches,
-    shape: int,
-    resident: int,
-    steps: int,
-    free_granules: int,
-) -> Choice:
-    """Return a layer's best mapping in `free_granules`, which are at most the aim's."""
-    easier, choice = resident & ~MEETING | UNHINDERED, nothing_fits()
-    # The best mapping of an easier job is the best of this one too, if it runs here alike.
-    for operands, room in ((easier, aim.free_granules), (resident, free_granules)):
-        at = recalled(searches, shape, operands, steps, 0, room)
-        if not at:
-            within = Aim(aim.prices, aim.objective, room)
-            choice = map_layer(machine, network.shapes[shape], operands, steps, within)
-            at = remembered(searches, shape, operands, steps, 0, room, choice)
-        choice = searches.found[at].choice
-        if choice.granules <= free_granules and (
-            resident & UNHINDERED or _is_alike(machine, network.shapes[shape], resident, choice)
-        ):
-            break
-    return choice
-
-
-def _is_alike(machine: Machine, shape: Shape, resident: int, choice: Choice) -> bool:
-    if resident & MEETING and not machine.one_bank:
-        return False
-    k, rows = choice.tiling.k, fold_depth(coding_of(machine, shape), machine.rows)
-    is_whole = k.tiles == 1 and shape.a.gap == 0
-    fills_folds = k.full.span % rows == 0 and k.last.span % rows == 0
-    return not resident & A or shape.windows[0].kernel == 1 or is_whole or fills_folds

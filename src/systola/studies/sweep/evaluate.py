@@ -1,10 +1,12 @@
 """The figures of many designs, through the same search as one `run`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cached_property
 from math import gcd
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,13 +14,15 @@ from systola.config import NPUConfig
 from systola.config.machine import dispatch_cycles, machine_of, multipliers
 from systola.errors import SystolaError, check_count
 from systola.model.cost.area import Area, area
-from systola.model.cost.prices import Prices, prices
-from systola.model.estimate import best_sums, check_request, divided_sums, estimate
+from systola.model.cost.prices import prices
+from systola.model.cost.sums import Sums
+from systola.model.estimate import NOTHING_FITS, best_sums, check_request, divided_sums, estimate
 from systola.model.language import footprint, language_figures, memory_key
 from systola.model.levels.figures import average_power_w, combined, figures_of, system_area
 from systola.model.results import Energy, LanguageFigures, Level, Objective
 from systola.model.search.network import network_of
-from systola.model.search.running import SHAPE_S, pays_to_compile
+from systola.model.search.running import SHAPE_S, Candidate, pays_to_compile
+from systola.model.search.totals import WHOLE
 from systola.model.system.search import is_divided
 from systola.model.system.timing import Setting
 from systola.workload import with_batch
@@ -27,7 +31,7 @@ from systola.workload.sizes import check_size
 
 Point = Mapping[str, object]
 """One design: changes to the study's keys, and perhaps `batch`, which multiplies the workloads'."""
-Model = Callable[[NPUConfig, Area], dict[str, Any]]
+Row = dict[str, Any]
 
 BATCH = "batch"
 LEVELS = ("roofline", "textbook", "analytical")
@@ -40,6 +44,7 @@ _RATES = ("tokens_per_s", "tokens_per_s_per_user", "tokens_per_s_per_chip")
 _FIRST_TOKEN = "time_to_first_token_s"
 _ENERGY = {f"energy.{field.name}": field.name for field in fields(Energy)}
 _AREA = {f"area.{field.name}": field.name for field in fields(Area)}
+_ENERGY_PARTS, _AREA_PARTS = attrgetter(*_ENERGY.values()), attrgetter(*_AREA.values())
 _SUMMED = (*_COUNTS, *_BYTES, "latency_s", "energy_pj", *_ENERGY)
 
 COLUMNS: dict[str, type] = {
@@ -81,6 +86,11 @@ class Study:
             )
 
 
+class _Design(NamedTuple):
+    candidate: Candidate
+    silicon: Area
+
+
 def is_worth_compiling(study: Study, designs: int) -> bool:
     if study.level != "analytical":
         return False
@@ -95,36 +105,38 @@ def warm_up(study: Study) -> None:
 
 def evaluate(study: Study, points: Sequence[Point], *, compiled: bool) -> pl.DataFrame:
     """Return a row of COLUMNS for each point. Compiled or not, the figures are the same."""
-
-    @cache
-    def whole_model(number: int, batch: int) -> Model:
-        return _model(study, with_batch(study.workloads[number], batch), compiled)
-
-    rows = []
-    for point in points:
+    rows: dict[int, Row] = {}
+    by_batch = defaultdict[int, dict[int, _Design]](dict)
+    for at, point in enumerate(points):
         changes = dict(point)
         try:
             batch = check_size(changes.pop(BATCH, 1), "the batch")
-            design = study.config.replace(changes)
-            silicon = area(design)
-            runs = [
-                _divided(study, each, batch, compiled, design, silicon)
-                if is_divided(design, each)
-                else whole_model(number, batch)(design, silicon)
-                for number, each in enumerate(study.workloads)
-            ]
-            rows.append(_row(study, system_area(design, silicon), batch, runs))
+            by_batch[batch][at] = _design(study.config.replace(changes))
         except SystolaError as error:
-            rows.append({"error": str(error)})
-    return pl.DataFrame({name: [row.get(name) for row in rows] for name in COLUMNS}, COLUMNS)
+            rows[at] = {"error": str(error)}
+    for batch, designs in by_batch.items():
+        runs = [_Runs(study, each, batch, designs, compiled) for each in study.workloads]
+        for at, design in designs.items():
+            try:
+                silicon = system_area(design.candidate.config, design.silicon)
+                rows[at] = _row(study, silicon, batch, [each.row(at) for each in runs])
+            except SystolaError as error:
+                rows[at] = {"error": str(error)}
+    return pl.from_dicts([rows[at] for at in range(len(points))], COLUMNS)
 
 
-def _row(study: Study, silicon: Area, batch: int, runs: list[dict[str, Any]]) -> dict[str, Any]:
+def _design(config: NPUConfig) -> _Design:
+    machine = machine_of(config)
+    silicon = area(config, machine)
+    return _Design(Candidate(config, machine, prices(config, silicon), machine.granules), silicon)
+
+
+def _row(study: Study, silicon: Area, batch: int, runs: list[Row]) -> Row:
     row = runs[0] if study.weights == (1,) else _weighted(study.weights, runs)
     # An input takes the row's whole work, unless every workload has a batch of several.
     inputs = batch * gcd(*(workload.batch for workload in study.workloads))
     latency_s, runs_per_s = row["latency_s"], study.rate and study.rate / inputs
-    row.update({column: getattr(silicon, part) for column, part in _AREA.items()})
+    row.update(zip(_AREA, _AREA_PARTS(silicon), strict=True))
     row["area_mm2"] = silicon.total_mm2
     row["power_w"] = average_power_w(
         row["energy_pj"], row["energy.static_pj"], latency_s, runs_per_s
@@ -134,9 +146,9 @@ def _row(study: Study, silicon: Area, batch: int, runs: list[dict[str, Any]]) ->
     return row
 
 
-def _weighted(weights: Sequence[float], runs: list[dict[str, Any]]) -> dict[str, Any]:
+def _weighted(weights: Sequence[float], runs: list[Row]) -> Row:
     pairs = list(zip(weights, runs, strict=True))
-    row: dict[str, Any] = {name: sum(w * run[name] for w, run in pairs) for name in _SUMMED}
+    row: Row = {name: sum(w * run[name] for w, run in pairs) for name in _SUMMED}
     slots = sum(w * run["executed_macs"] / run["pe_utilization"] for w, run in pairs if run["macs"])
     row["pe_utilization"] = row["executed_macs"] / slots if slots else 0.0
     row["peak_fraction"] = (
@@ -146,77 +158,101 @@ def _weighted(weights: Sequence[float], runs: list[dict[str, Any]]) -> dict[str,
         row[name] = round(row[name])
         check_count(row[name], "the weighted workloads", name.replace("_", " "))
     for name, worst in (*((rate, min) for rate in _RATES), (_FIRST_TOKEN, max)):
-        row[name] = worst(filter(None, (run[name] for run in runs)), default=None)
+        row[name] = worst(filter(None, (run.get(name) for run in runs)), default=None)
     row["split"] = ", ".join(filter(None, (run.get("split") for run in runs))) or None
     row["fits_dram"] = all(run["fits_dram"] for run in runs)
     return row
 
 
-def _model(study: Study, workload: Workload, compiled: bool) -> Model:
-    """Return the function that gives a design's figures on one workload."""
-    macs, language = workload.macs, workload.language
-    split = language.prefill_layers if language else len(workload.layers)
-    memories: dict[object, bool] = {}
+class _Runs:
+    """One workload on many designs, of which those of one chip are searched together."""
 
-    def figures(design: NPUConfig, silicon: Area) -> dict[str, Any]:
-        if study.level == "analytical" and design.writes_dram:
-            row = searched(design, prices(design, silicon))
+    def __init__(
+        self,
+        study: Study,
+        workload: Workload,
+        batch: int,
+        designs: dict[int, _Design],
+        compiled: bool,
+    ) -> None:
+        self._study, self._given, self._batch = study, workload, batch
+        self._designs, self._compiled = designs, compiled
+        self._memories: dict[object, bool] = {}
+
+    def row(self, at: int) -> Row:
+        config, machine, price, _ = self._designs[at].candidate
+        study = self._study
+        if is_divided(config, self._given):
+            row = self._divided(Setting(config, machine, price, study.level, study.objective))
         else:
-            report = estimate(design, workload, study.level, study.objective)
-            row = {
-                field.name: getattr(report.totals, field.name) for field in fields(report.totals)
-            }
-            row |= _language_cells(report.language)
-            row["peak"] = multipliers(machine_of(design))
-        row.update({column: getattr(row["energy"], part) for column, part in _ENERGY.items()})
-        memory = memory_key(design)
-        if memory not in memories:
-            memories[memory] = footprint(design, workload).fits
-        row["fits_dram"] = memories[memory]
+            row = self._searched(at) if at in self._sums else self._reported(config)
+            if (memory := memory_key(config)) not in self._memories:
+                self._memories[memory] = footprint(config, self._workload).fits
+            row["fits_dram"] = self._memories[memory]
+        row["peak"] = config.system.chips * multipliers(machine)
+        row.update(zip(_ENERGY, _ENERGY_PARTS(row["energy"]), strict=True))
         return row
 
-    def searched(design: NPUConfig, price: Prices) -> dict[str, Any]:
-        machine, dispatch = machine_of(design), dispatch_cycles(design)
-        whole, early, late = best_sums(
-            design, machine, price, workload, study.objective, split, compiled
-        )
-        check_count(max(whole[:6]), workload.name, "cycles or bytes")
-        cycles = early.cycles, late.cycles
-        speeds = (
-            language_figures(design, language, workload.batch, *cycles, 0) if language else None
-        )
-        return figures_of(design, peak := multipliers(machine), macs, whole) | {
-            **_language_cells(speeds),
-            "dispatch_cycles": dispatch,
-            "peak": peak,
+    @cached_property
+    def _workload(self) -> Workload:
+        return with_batch(self._given, self._batch)
+
+    @cached_property
+    def _macs(self) -> int:
+        return self._workload.macs
+
+    @cached_property
+    def _sums(self) -> dict[int, list[Sums]]:
+        study, language = self._study, self._workload.language
+        candidates = {
+            at: x
+            for at, (x, _) in self._designs.items()
+            if study.level == "analytical"
+            and x.config.writes_dram
+            and not is_divided(x.config, self._given)
         }
+        wanted = language.prefill_layers if language else WHOLE
+        found = best_sums(
+            [*candidates.values()], self._workload, study.objective, wanted, self._compiled
+        )
+        return dict(zip(candidates, found, strict=True))
 
-    return figures
+    def _searched(self, at: int) -> Row:
+        (config, machine, _, _), workload = self._designs[at].candidate, self._workload
+        if not self._sums[at]:
+            raise SystolaError(NOTHING_FITS)
+        whole, *phases = self._sums[at]
+        check_count(max(whole[:6]), workload.name, "cycles or bytes")
+        row = figures_of(config, multipliers(machine), self._macs, whole)
+        row["dispatch_cycles"] = dispatch_cycles(config)
+        if language := workload.language:
+            cycles = phases[0].cycles, phases[1].cycles
+            row |= _language_cells(language_figures(config, language, workload.batch, *cycles, 0))
+        return row
 
+    def _reported(self, config: NPUConfig) -> Row:
+        report = estimate(config, self._workload, self._study.level, self._study.objective)
+        row = {field.name: getattr(report.totals, field.name) for field in fields(report.totals)}
+        return row | _language_cells(report.language)
 
-def _divided(
-    study: Study, workload: Workload, batch: int, compiled: bool, design: NPUConfig, silicon: Area
-) -> dict[str, Any]:
-    machine = machine_of(design)
-    setting = Setting(design, machine, prices(design, silicon), study.level, study.objective)
-    found = divided_sums(
-        setting, workload, check_size(workload.batch * batch, "the batch"), compiled
-    )
-    divided, totals = found
-    whole = combined(totals) if totals[1:] else totals[0]
-    macs, peak = sum(x.macs for x in divided.passes), design.system.chips * multipliers(machine)
-    check_count(
-        max(macs, *whole.sums[:6], whole.link_bytes), workload.name, "MACs, cycles or bytes"
-    )
-    row = figures_of(design, peak, macs, whole.sums, whole.link_bytes)
-    return row | {
-        **{column: getattr(row["energy"], part) for column, part in _ENERGY.items()},
-        **_language_cells(found.language_figures(design)),
-        "dispatch_cycles": whole.causes.dispatch_cycles,
-        "peak": peak,
-        "fits_dram": divided.memory(design).fits,
-        "split": divided.division.name or None,
-    }
+    def _divided(self, setting: Setting) -> Row:
+        config, workload = setting.config, self._given
+        batch = check_size(workload.batch * self._batch, "the batch")
+        divided, totals = found = divided_sums(setting, workload, batch, self._compiled)
+        whole, macs = (
+            combined(totals) if totals[1:] else totals[0],
+            sum(x.macs for x in divided.passes),
+        )
+        check_count(
+            max(macs, *whole.sums[:6], whole.link_bytes), workload.name, "MACs, cycles or bytes"
+        )
+        peak = config.system.chips * multipliers(setting.machine)
+        return figures_of(config, peak, macs, whole.sums, whole.link_bytes) | {
+            **_language_cells(found.language_figures(config)),
+            "dispatch_cycles": whole.causes.dispatch_cycles,
+            "fits_dram": divided.memory(config).fits,
+            "split": divided.division.name or None,
+        }
 
 
 def _language_cells(figures: LanguageFigures | None) -> dict[str, float | None]:
