@@ -158,6 +158,7 @@ SMALL = {"array.shape": "8x4", "dram.latency_ns": 0}
     ],
 )
 def test_a_constant_broken_in_one_level_is_noticed(monkeypatch, module, constant):
+    monkeypatch.setattr(kernels, "PATIENCE_S", float("inf"))
     # With so slow an SRAM, no transfer hides a stage.
     config = NPUConfig.load("reference", SMALL | {"sram.latency_cycles": 40})
     workload = load_workload("9x9x4")
