@@ -91,6 +91,8 @@ def test_a_7nm_bf16_pe_fits_the_floor_plan_of_tpu_v4i():
 def test_nothing_that_a_sweep_can_raise_is_free(preset, key, better_and_better):
     # Integers, as the types above are, and so few lanes that a word feeds them at any width.
     integer = NPUConfig.load(preset, {"array.dtype": "int8", "vector.lanes": 4})
+    # Multipliers that split would make a narrower type more arrays.
+    integer = integer.replace({"array.multiplier_bits": None})
     integer = integer if integer.has_dram else integer.replace({"dram.kind": "flash"})
     configs = [integer.replace({key: value}) for value in better_and_better]
     assert rises(area(config).total_mm2 for config in configs)
