@@ -6,10 +6,12 @@ The model, the compiler, the clocked chip and the circuit all take their sizes f
 from fractions import Fraction
 from functools import lru_cache
 from math import ceil, floor, isqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from systola.config import NPUConfig
 from systola.config.coding import Coding
+from systola.config.npu import CORE
+from systola.config.records import of_sections
 from systola.dtypes import BITS, Dtype, is_integer
 
 WS, IS, OS = range(3)
@@ -42,11 +44,6 @@ class Machine(NamedTuple):
     """Of the weights."""
     load_rows: int
     word_bytes: int
-    one_bank: bool
-    granule_bytes: int
-    """SRAM is handed out in granules: whole banks, or single words if there is one bank."""
-    granules: int
-    sram_latency_cycles: int
     accumulator_rows: int
     all_lanes: int
     """The operations a cycle of a vector layer that is only counted, such as a softmax."""
@@ -58,13 +55,22 @@ class Machine(NamedTuple):
     """The multipliers of a lane, as the window that they cover."""
     scale_records: int
     """In each half of the scale buffer. A record has a bias and a scale for each lane."""
-    beat_bytes: int
-    bus_ports: int
-    dram_latency_cycles: int
-    dram_cycles: int
-    dram_beats: int
+    one_bank: bool = False
+    granule_bytes: int = 0
+    """SRAM is handed out in granules: whole banks, or single words if there is one bank."""
+    granules: int = 0
+    sram_latency_cycles: int = 0
+    beat_bytes: int = 0
+    bus_ports: int = 0
+    dram_latency_cycles: int = 0
+    dram_cycles: int = 0
+    dram_beats: int = 0
     """DRAM and the bus move `dram_beats` beats in `dram_cycles` cycles."""
-    bus_is_limit: bool
+    bus_is_limit: bool = False
+
+
+CORE_FIELDS = len(Machine._fields) - len(Machine._field_defaults)
+"""Those before the memories', which have defaults."""
 
 
 def ceil_div(dividend: int, divisor: int) -> int:
@@ -130,21 +136,41 @@ def multipliers(machine: Machine) -> int:
 
 
 def machine_of(config: NPUConfig) -> Machine:
-    array, banks, taps = config.array, config.sram.banks, config.vector.taps
-    arrays = config.arrays
-    word_bytes, bus_bytes, all_lanes = config.word_bytes, config.bus_bytes, config.vector_lanes
-    activation_bits, weight_bits, kv_bits, sum_bits = (BITS[x] for x in role_dtypes(config))
+    core, sram, dram = _core_of(config), config.sram, config.dram
+    banks, word_bytes, bus_bytes = sram.banks, core.word_bytes, config.bus_bytes
     # A bank is two halves, of even and of odd words.
     bank_words = config.sram_bytes // banks // word_bytes // 2 * 2
+    beat_bytes = bus_bytes if bus_bytes <= WIDEST_AXI_BYTES else PORT_BYTES
+    ports, has_dram = bus_bytes // beat_bytes, config.has_dram
+    beat = _beat_time(beat_bytes, ports, config.clock_ghz, config.dram_sustained_gb_s)
+    of_core: Any = core[:CORE_FIELDS]
+    return Machine(  # type: ignore[misc]
+        *of_core,
+        one_bank=banks == 1,
+        granule_bytes=word_bytes * (1 if banks == 1 else max(bank_words, 1)),
+        granules=bank_words if banks == 1 or not bank_words else banks,
+        sram_latency_cycles=sram.latency_cycles,
+        beat_bytes=beat_bytes,
+        bus_ports=ports,
+        dram_latency_cycles=_cycles(dram.latency_ns, config.clock_ghz, 1)
+        if has_dram
+        else sram.latency_cycles,
+        dram_cycles=beat[0],
+        dram_beats=beat[1],
+        bus_is_limit=beat[2] or not has_dram,
+    )
+
+
+@of_sections(*CORE)
+def _core_of(config: NPUConfig) -> Machine:
+    """Return the machine without its memories."""
+    array, arrays, taps = config.array, config.arrays, config.vector.taps
+    word_bytes, all_lanes = config.word_bytes, config.vector_lanes
+    activation_bits, weight_bits, kv_bits, sum_bits = (BITS[x] for x in role_dtypes(config))
     array_bits = 8 * word_bytes // arrays
     lanes = min(all_lanes, array.cols, array_bits // max(activation_bits, weight_bits))
-    units = min(arrays, all_lanes // lanes)
     window_rows = isqrt(taps) if taps >= 6 else 1
-    beat_bytes = bus_bytes if bus_bytes <= WIDEST_AXI_BYTES else PORT_BYTES
-    ports, accumulator_rows = bus_bytes // beat_bytes, config.accumulator_rows
-    beat = _beat_time(beat_bytes, ports, config.clock_ghz, config.dram_sustained_gb_s)
-    latency = _cycles(config.dram.latency_ns, config.clock_ghz, 1)
-    records = max(LEAST_SCALE_RECORDS, accumulator_rows * sum_bits // 1024)
+    records = max(LEAST_SCALE_RECORDS, config.accumulator_rows * sum_bits // 1024)
     return Machine(
         rows=array.rows,
         cols=array.cols,
@@ -156,21 +182,11 @@ def machine_of(config: NPUConfig) -> Machine:
         coding=config.weight_coding,
         load_rows=config.load_rows,
         word_bytes=word_bytes,
-        one_bank=banks == 1,
-        granule_bytes=word_bytes * (1 if banks == 1 else max(bank_words, 1)),
-        granules=bank_words if banks == 1 or not bank_words else banks,
-        sram_latency_cycles=config.sram.latency_cycles,
-        accumulator_rows=accumulator_rows,
+        accumulator_rows=config.accumulator_rows,
         all_lanes=all_lanes,
-        vector_units=units,
+        vector_units=min(arrays, all_lanes // lanes),
         lanes=lanes,
         window_rows=window_rows,
         window_cols=taps // window_rows,
         scale_records=records * ceil_div(array.cols, lanes) * arrays,
-        beat_bytes=beat_bytes,
-        bus_ports=ports,
-        dram_latency_cycles=latency if config.has_dram else config.sram.latency_cycles,
-        dram_cycles=beat[0],
-        dram_beats=beat[1],
-        bus_is_limit=beat[2] or not config.has_dram,
     )

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Self, cast
@@ -53,6 +53,9 @@ class _Origin:
 
     notes: tuple[str, ...] = field(default=(), compare=False)
 
+
+CORE = ("array", "accumulator", "vector")
+"""The sections that decide the arrays and all that stands between them and the SRAM."""
 
 PROSE_KEYS = ("name", "target_workload", "defining_feature")
 """These describe a design, and change none of its figures."""
@@ -107,9 +110,14 @@ class NPUConfig(Record):
     def replace(self, changes: Mapping[str, object]) -> Self:
         """Return a copy with dotted keys changed. None or "auto" derives a key again."""
         expect(changes, Mapping, "a dict of changes", 'write them as in {"array.rows": 32}')
-        config = build(type(self), self, dict(_settings(changes)))
+        config = self.varier()(changes)
         config._origin = self._origin
         return config
+
+    def varier(self) -> Callable[[Mapping[str, object]], Self]:
+        """Return a quicker `replace` for many copies, which lack the `notes`."""
+        known: dict[object, Record] = {}
+        return lambda changes: build(type(self), self, dict(_settings(changes)), known)
 
     def given(self) -> dict[str, Any]:
         """Return every key by section, with None for those that are derived."""

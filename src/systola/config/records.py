@@ -1,8 +1,9 @@
 """Frozen records filled from dotted keys, with messages that say what to fix."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, wraps
+from operator import attrgetter
 from pathlib import PurePath
 from typing import Any, TypeVar
 
@@ -17,6 +18,9 @@ class Record(BaseModel):
 
 
 RecordT = TypeVar("RecordT", bound=Record)
+Function = TypeVar("Function", bound=Callable[..., object])
+
+KEPT_ANSWERS = 1024
 
 
 def _refuse_bool(value: object) -> object:
@@ -73,21 +77,62 @@ def unique(pairs: Iterator[tuple[str, object]]) -> dict[str, object]:
     return values
 
 
-def build(record: type[RecordT], base: Record | None, values: Mapping[str, object]) -> RecordT:
-    """Return `base` with the dotted `values` put in, checked as a whole."""
-    tree: dict[str, Any] = base.model_dump() if base else {}
+def build(
+    record: type[RecordT],
+    base: Record | None,
+    values: Mapping[str, object],
+    known: dict[object, Record] | None = None,
+) -> RecordT:
+    """Return `base` with the dotted `values` put in, checked as a whole.
+
+    Calls with one `base` may share `known`, so that a changed section is checked only once.
+    """
+    tree: dict[str, Any] = vars(base).copy() if base else {}
+    changed: dict[str, dict[str, object]] = {}
     for key, value in values.items():
         if isinstance(value, int) and value.bit_length() > 64:
             raise SystolaError(f"{key} = {quote(value)}: over 64 bits; use a smaller number")
-        *sections, name = key.split(".")
-        branch = tree
-        for section in sections:
-            branch = branch.setdefault(section, {})
-        branch[name] = value
+        section, dot, name = key.partition(".")
+        if dot:
+            changed.setdefault(section, {})[name] = value
+        else:
+            tree[key] = value
+    for section, changes in changed.items():
+        # As text, true differs from 1, and a list can be a key.
+        known, recipe = {} if known is None else known, (section, repr(changes))
+        if recipe not in known:
+            kind: Any = record.model_fields[section].annotation
+            before = tree.get(section)
+            known[recipe] = _checked(kind, (vars(before) if before else {}) | changes, section)
+        tree[section] = known[recipe]
+    return _checked(record, tree)
+
+
+def _checked(record: type[RecordT], values: Mapping[str, object], *section: str) -> RecordT:
     try:
-        return record.model_validate(tree)
+        return record.model_validate(values)
     except ValidationError as error:
-        raise SystolaError(_explain(error.errors()[0])) from None
+        raise SystolaError(_explain(error.errors()[0], section)) from None
+
+
+def of_sections(*names: str) -> Callable[[Function], Function]:
+    """Keep the latest answers of a function that reads only these parts of its first argument."""
+    parts = attrgetter(*names)
+
+    def keeping(function: Any) -> Any:
+        known: dict[object, object] = {}
+
+        @wraps(function)
+        def kept(record: Record, *others: Hashable) -> object:
+            if (answer := known.get(key := (parts(record), others))) is None:
+                if len(known) >= KEPT_ANSWERS:
+                    known.clear()
+                answer = known[key] = function(record, *others)
+            return answer
+
+        return kept
+
+    return keeping
 
 
 def _plain(value: Any) -> object:
@@ -112,8 +157,8 @@ def _suggest_key(key: str, keys: tuple[str, ...]) -> str:
     return suggest(key, siblings or sections)
 
 
-def _explain(error: ErrorDetails) -> str:
-    key = ".".join(map(str, error["loc"]))
+def _explain(error: ErrorDetails, section: tuple[str, ...]) -> str:
+    key = ".".join(map(str, (*section, *error["loc"])))
     context = error.get("ctx", {})
     match error["type"]:
         case "value_error" if isinstance(context["error"], SystolaError):

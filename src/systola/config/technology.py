@@ -106,6 +106,10 @@ class Technology(Record):
     dram_pj_per_bit: ByDramKind
     dram_mm2_per_gb_s: ByDramKind
 
+    def __hash__(self) -> int:
+        """A sweep looks a table up for every design, and two figures tell most tables apart."""
+        return hash((self.control_mm2, self.wire_pj_per_bit))
+
 
 def load_technology(node: str) -> Technology:
     """Return the table of a built-in node or of a file, read again only if the file changes."""

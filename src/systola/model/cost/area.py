@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from systola.config import NPUConfig, Technology, load_technology
 from systola.config.coding import entry_bits, fold_depth, groups_of
@@ -19,6 +20,8 @@ from systola.config.machine import (
     machine_of,
     table_bytes,
 )
+from systola.config.npu import CORE
+from systola.config.records import of_sections
 from systola.config.technology import MM2_PER_UM2, Logic
 from systola.dtypes import BITS, is_integer
 from systola.program.format import INSTRUCTION_BYTES
@@ -50,15 +53,41 @@ class Area:
         return self.array_mm2 + self.vector_mm2 + self.dram_interface_mm2 + self.control_mm2
 
 
-def area(config: NPUConfig, machine: Machine | None = None) -> Area:
-    """`machine` is the design's, for a caller that has it already."""
-    machine = machine or machine_of(config)
-    table = load_technology(config.technology.node)
-    cells = table.area_um2
+def area(config: NPUConfig) -> Area:
+    table, dram = load_technology(config.technology.node), config.dram
+    core, upsizing, placed_mm2, word_bits = _core(config, table)
+    # A bank is two halves, each a word wide, so that a vector may start anywhere.
+    sram_mm2 = _memory_mm2(table, config.sram_bytes, 2 * config.sram.banks * word_bits)
+    bus_mm2 = 0.0
+    if config.has_dram:
+        built_gb_s = config.dram_units * STANDARDS[dram.kind].unit_gb_s
+        bus_mm2 = built_gb_s * table.dram_mm2_per_gb_s.of(dram.kind)
+    fifo_bits = CLOCK_CROSSING_WORDS * 8 * config.bus_bytes if dram.clock_mhz else 0
+    return Area(
+        core.array_mm2,
+        core.accumulator_mm2,
+        sram_mm2 * upsizing * sram_speed_factor(config, table),
+        core.vector_mm2,
+        bus_mm2 + fifo_bits * table.area_um2.register_bit * placed_mm2,
+        core.control_mm2,
+    )
+
+
+class _Core(NamedTuple):
+    area: Area
+    """Without the SRAM and the interface to DRAM."""
+    upsizing: float
+    placed_mm2: float
+    """For each µm² of cells."""
+    word_bits: int
+
+
+@of_sections(*CORE, "clock_ghz")
+def _core(config: NPUConfig, table: Technology) -> _Core:
+    machine, cells = machine_of(config), table.area_um2
     upsizing = math.pow(overclock(config, table), table.clock_area_exponent)
-    placed_mm2 = MM2_PER_UM2 * table.layout_factor * upsizing  # per µm² of cells
-    acc_bits, word_bits = BITS[config.acc_dtype], 8 * machine.word_bytes
-    columns = config.array.cols * config.arrays
+    placed_mm2 = MM2_PER_UM2 * table.layout_factor * upsizing
+    acc_bits, columns = BITS[config.acc_dtype], config.array.cols * config.arrays
     pe_um2 = mac_cost(config, table, cells) + _pe_register_bits(config) * cells.register_bit
     array_um2 = config.pes * (pe_um2 + selector_cost(config, cells))
     # A column scales the sum of each group in a fold, and has a register for each further load.
@@ -68,23 +97,17 @@ def area(config: NPUConfig, machine: Machine | None = None) -> Area:
     array_um2 += columns * scalers * scaler_cost(config, cells)
     array_um2 += (columns * column_bits + _transposer_bits(machine)) * cells.register_bit
     sums_mm2 = _memory_mm2(table, config.accumulator_bytes, 2 * columns * acc_bits)
-    # A bank is two halves, each a word wide, so that a vector may start anywhere.
-    sram_mm2 = _memory_mm2(table, config.sram_bytes, 2 * config.sram.banks * word_bits)
     instruction_um2 = 2 * 8 * INSTRUCTION_BYTES * cells.register_bit
-    bus_mm2 = 0.0
-    if config.has_dram:
-        built_gb_s = config.dram_units * STANDARDS[config.dram.kind].unit_gb_s
-        bus_mm2 = built_gb_s * table.dram_mm2_per_gb_s.of(config.dram.kind)
-    fifo_bits = CLOCK_CROSSING_WORDS * 8 * config.bus_bytes if config.dram.clock_mhz else 0
-    return Area(
+    core = Area(
         array_mm2=array_um2 * placed_mm2,
         accumulator_mm2=sums_mm2 * upsizing + columns * cells.add(config.acc_dtype) * placed_mm2,
-        sram_mm2=sram_mm2 * upsizing * sram_speed_factor(config, table),
+        sram_mm2=0.0,
         vector_mm2=_lanes_um2(config, machine, table) * placed_mm2
         + _vector_buffers_mm2(machine, table) * upsizing,
-        dram_interface_mm2=bus_mm2 + fifo_bits * cells.register_bit * placed_mm2,
+        dram_interface_mm2=0.0,
         control_mm2=table.control_mm2 * upsizing + instruction_um2 * placed_mm2,
     )
+    return _Core(core, upsizing, placed_mm2, 8 * machine.word_bytes)
 
 
 def _transposer_bits(machine: Machine) -> int:

@@ -106,12 +106,13 @@ def warm_up(study: Study) -> None:
 def evaluate(study: Study, points: Sequence[Point], *, compiled: bool) -> pl.DataFrame:
     """Return a row of COLUMNS for each point. Compiled or not, the figures are the same."""
     rows: dict[int, Row] = {}
+    varied = study.config.varier()
     by_batch = defaultdict[int, dict[int, _Design]](dict)
     for at, point in enumerate(points):
         changes = dict(point)
         try:
             batch = check_size(changes.pop(BATCH, 1), "the batch")
-            by_batch[batch][at] = _design(study.config.replace(changes))
+            by_batch[batch][at] = _design(varied(changes))
         except SystolaError as error:
             rows[at] = {"error": str(error)}
     for batch, designs in by_batch.items():
@@ -126,8 +127,7 @@ def evaluate(study: Study, points: Sequence[Point], *, compiled: bool) -> pl.Dat
 
 
 def _design(config: NPUConfig) -> _Design:
-    machine = machine_of(config)
-    silicon = area(config, machine)
+    machine, silicon = machine_of(config), area(config)
     return _Design(Candidate(config, machine, prices(config, silicon), machine.granules), silicon)
 
 
