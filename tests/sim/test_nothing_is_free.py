@@ -8,7 +8,7 @@ from systola.compiler import tiled
 from systola.compiler.image import compile_program
 from systola.errors import CheckFailedError
 from systola.model.planning import plan_of
-from systola.model.search import groups, plan, searches
+from systola.model.search import plan, searches
 from systola.program.format import FIELDS
 from systola.sim.chip.run import run_program
 from systola.sim.numerics.seeded import seeded_values
@@ -102,7 +102,7 @@ def test_a_ring_that_is_one_row_short_spoils_the_result(monkeypatch):
     keys = {"sram.banks": 1, "sram.size_kib": 10, "dram.bandwidth_gb_s": 0.1}
     workload, npu = Workload("chain", tuple(layers)), NPU(SMALL.replace(keys))
     assert npu.estimate(workload, "cycle").layers[1].mapping.a == "ring"
-    real = groups._ring_rows
-    monkeypatch.setattr(groups, "_ring_rows", lambda *given: real(*given) - 1)
+    real = plan.ring_rows
+    monkeypatch.setattr(plan, "ring_rows", lambda *given: real(*given) - 1)
     with pytest.raises(CheckFailedError, match="differ from NumPy"):
         npu.estimate(workload, "cycle")

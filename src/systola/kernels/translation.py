@@ -8,19 +8,17 @@ import builtins
 import gc
 from collections.abc import Callable
 from dis import get_instructions
-from functools import cache, partial, reduce
+from functools import cache, partial
 from inspect import isfunction
 from types import FunctionType
 from typing import Any
 
-from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils, typed_passes, untyped_passes
+from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, Flags, compile_extra
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
-from numba.core.runtime import nrtdynmod
 from numba.extending import intrinsic
 
 from systola.kernels.references import (
@@ -32,6 +30,7 @@ from systola.kernels.references import (
     like,
     open_arena,
 )
+from systola.kernels.substitutes import PlainDivisions, extreme, plain_counting, sorted_in_place
 
 INLINED_CODE_BYTES = 600
 """A function with less bytecode than this, what it inlines included, is always inlined."""
@@ -72,6 +71,7 @@ class _Pipeline(CompilerBase):
             untyped_passes.ReconstructSSA,
             typed_passes.NopythonTypeInference,
             typed_passes.PreLowerStripPhis,
+            PlainDivisions,
             typed_passes.IRLegalization,
             typed_passes.NativeLowering,
             typed_passes.NoPythonBackend,
@@ -81,63 +81,17 @@ class _Pipeline(CompilerBase):
         return [manager]
 
 
-def _plain_counting(library: Any) -> Any:
-    """Return Numba's counting of references without its locks. No other thread sees the lists."""
-    module, word = library.create_ir_module("counting"), cgutils.intp_t
-    for step, define in ((1, nrtdynmod._define_nrt_incref), (-1, nrtdynmod._define_nrt_decref)):
-        change = ir.Function(module, ir.FunctionType(word, [word.as_pointer()]), f"count{step}")
-        builder, change.linkage = ir.IRBuilder(change.append_basic_block()), "internal"
-        count = builder.add(builder.load(change.args[0]), word(step))
-        builder.store(count, change.args[0])
-        builder.ret(count)
-        define(module, change)
-    return binding.parse_assembly(str(module))
-
-
 def _optimise(library: Any, allocates: bool) -> None:
     """Only the entry is called from outside, so LLVM may change or drop any other function."""
     module = library._final_module
     if allocates:
-        module.link_in(_plain_counting(library))
+        module.link_in(plain_counting(library))
     for function in module.functions:
         is_shared = function.linkage.name == "linkonce_odr" or function.name.startswith("NRT_")
         if is_shared and not function.is_declaration:
             function.linkage = "internal"
     passes, builder = library.codegen._module_pass_manager(opt=2)
     passes.run(module, builder)
-
-
-def _extreme(comparison: str) -> Any:
-    """Return `min` or `max` of numbers, of which Numba's own are compiled for each set of types."""
-
-    @intrinsic
-    def extreme(typing: Any, *numbers: Any) -> Any:
-        kind = typing.unify_types(*numbers)
-
-        def emit(context: Any, builder: Any, call: Any, given: Any) -> Any:
-            is_float = isinstance(kind, types.Float)
-            compare = builder.icmp_signed if getattr(kind, "signed", 0) else builder.icmp_unsigned
-            compare = builder.fcmp_ordered if is_float else compare
-            values = [
-                context.cast(builder, builder.extract_value(given[0], at), each, kind)
-                for at, each in enumerate(call.args[0])
-            ]
-            return reduce(lambda a, b: builder.select(compare(comparison, b, a), b, a), values)
-
-        return kind(types.StarArgTuple.from_types(numbers)), emit
-
-    return extreme
-
-
-def _sorted(values: Any) -> Any:
-    """Sort a short list of its own in place. Numba's quicksort takes seconds to compile."""
-    for end in range(1, len(values)):
-        value, at = values[end], end
-        while at and value < values[at - 1]:
-            values[at] = values[at - 1]
-            at -= 1
-        values[at] = value
-    return values
 
 
 class Unit:
@@ -164,12 +118,12 @@ class Unit:
 
     def _new_stand_in(self, value: Any) -> Any:
         if value in (min, max):
-            return _extreme("<" if value is min else ">")
+            return extreme("<" if value is min else ">")
         if value is tuple:
             return frozen
         if value in self._classes:
             return constructor(value)
-        function = _sorted if value is sorted else value
+        function = sorted_in_place if value is sorted else value
         return like(function, cache(lambda *kinds: self._translated(function, kinds)))
 
     def _translated(self, function: Any, kinds: tuple[Any, ...]) -> Any:

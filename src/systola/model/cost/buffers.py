@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from systola.config.machine import Machine, ceil_div
+from systola.config.machine import Machine
 from systola.model.cost.job import SECOND, A, B, C, Job
 from systola.model.cost.moves import a_positions, b_rows, second_rows, whole_bytes
 from systola.model.cost.tiling import Cut, Tiling, output_tiles_of, steps_of, tiles_of
@@ -24,10 +24,15 @@ def granules(machine: Machine, size_bytes: int) -> int:
     return -(-size_bytes // machine.granule_bytes)
 
 
+def whole_words(machine: Machine, size_bytes: int) -> int:
+    """Return the bytes of the words that hold so many."""
+    return size_bytes + machine.word_bytes - 1 & -machine.word_bytes
+
+
 def buffer_of(machine: Machine, job: Job, operand: int, size_bytes: int, tiles: int) -> Buffer:
     if job.resident & operand:
         return Buffer(0, 0)
-    return Buffer(ceil_div(size_bytes, machine.word_bytes) * machine.word_bytes, tiles)
+    return Buffer(whole_words(machine, size_bytes), tiles)
 
 
 def granules_of(machine: Machine, job: Job, buffers: Buffers) -> int:

@@ -9,7 +9,7 @@ while the array works on the next.
 from typing import NamedTuple
 
 from systola.config.machine import ACTIVATION, SUM, Machine, ceil_div
-from systola.model.cost.buffers import granules
+from systola.model.cost.buffers import granules, whole_words
 from systola.model.cost.ideal import ideal_cycles
 from systola.model.cost.job import MEETING, A, B, C, Job, job_of
 from systola.model.cost.moves import bus_cycles, whole_bytes
@@ -139,16 +139,16 @@ def parts_of(machine: Machine, job: Job, tiling: Tiling) -> list[Part]:
 
 
 def scratch_of(machine: Machine, job: Job, tiling: Tiling) -> Scratch:
-    heads, (groups, rows, keys), word = job.shape.heads, block_sizes(tiling), machine.word_bytes
+    heads, (groups, rows, keys) = job.shape.heads, block_sizes(tiling)
     fetches_keys = heads.values_in_keys and not job.resident & B
-    sizes = (
-        0 if job.resident & A else rows * whole_bytes(groups * heads.key_size, job.a_bits),
-        rows * whole_bytes(groups * keys, job.a_bits),
-        rows * whole_bytes(groups * heads.value_size, machine.bits[SUM]),
-        groups * whole_bytes((keys + 1) * (heads.key_size + 1), job.b_bits) if fetches_keys else 0,
+    queries = 0 if job.resident & A else whole_bytes(groups * heads.key_size, job.a_bits)
+    kept = whole_bytes((keys + 1) * (heads.key_size + 1), job.b_bits) if fetches_keys else 0
+    return Scratch(
+        whole_words(machine, rows * queries),
+        whole_words(machine, rows * whole_bytes(groups * keys, job.a_bits)),
+        whole_words(machine, rows * whole_bytes(groups * heads.value_size, machine.bits[SUM])),
+        whole_words(machine, groups * kept),
     )
-    queries, scores, outputs, kept = [ceil_div(size, word) * word for size in sizes]
-    return Scratch(queries, scores, outputs, kept)
 
 
 def block_granules(machine: Machine, job: Job, tiling: Tiling) -> int:

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from systola.config.machine import ACTIVATION, Machine, ceil_div
-from systola.model.cost.buffers import granules
+from systola.model.cost.buffers import granules, whole_words
 from systola.model.cost.energy import total_pj
-from systola.model.cost.job import MEETING, SECOND, A, B, C, shape_weight_bytes, weight_bytes
+from systola.model.cost.job import MEETING, SECOND, A, B, C, shape_weight_bytes
 from systola.model.cost.moves import whole_bytes
 from systola.model.cost.shape import has_weights
 from systola.model.cost.sums import load_sums
@@ -40,11 +40,8 @@ class Group(NamedTuple):
 class GroupRoom(NamedTuple):
     """From the start of SRAM lie the rings of each colour, the weights, and then the buffers."""
 
-    ring_rows: list[int]
-    ring_starts: list[int]
-    """By layer, for the ring of which it is the last writer. Starts count bytes."""
-    weight_starts: list[int]
-    """By layer, or NONE unless the group loads its weights once."""
+    colours: list[tuple[int, int]]
+    """The bytes of each one's lasting rings, and after those of the largest that is fleeting."""
     ring_granules: int
     granules: int
 
@@ -61,16 +58,18 @@ def has_level(stripe: Stripe, level: int) -> bool:
 
 def levels_of(network: Network, first: int, end: int) -> list[int]:
     """Return those at which these layers can be a group with a ring, the thickest stripes first."""
-    last, levels, has_ring = network.stripes[end - 1], [WHOLE_IMAGES], False
-    level = last.scale
-    while stripe_rows(last, level) < last.rows:
-        levels.insert(1, level)
-        level += 1
+    last, is_ringed = network.stripes[end - 1], False
+    least = whole = last.scale
+    while stripe_rows(last, whole) < last.rows:
+        whole += 1
     for index in range(first, end):
-        has_ring = has_ring or is_ring(network, network.nodes[index].c, Group(first, end, 0))
-        while not has_level(network.stripes[index], levels[-1]):
-            levels.pop()
-    return levels if has_ring else levels[:0]
+        is_ringed = is_ringed or is_ring(network, network.nodes[index].c, Group(first, end, 0))
+        while least < whole and not has_level(network.stripes[index], least):
+            least += 1
+    levels = [WHOLE_IMAGES] * (whole - least + 1 if is_ringed else 0)
+    for at in range(1, len(levels)):
+        levels[at] = whole - at
+    return levels
 
 
 def further_pieces(network: Network, group: Group) -> int:
@@ -90,35 +89,34 @@ def is_ring(network: Network, tensor: int, group: Group) -> bool:
 
 
 def room_of_group(machine: Machine, network: Network, group: Group, kept: int) -> GroupRoom:
-    count, word = group.end - group.first, machine.word_bytes
-    rows, starts, weights = [0] * count, [0] * count, [0] * count
-    lasting, fleeting = [0] * COLOURS, [0] * COLOURS
+    colours, weights, ring_granules = [(0, 0)] * COLOURS, 0, 0
     for index in range(group.first, group.end):
-        tensor, at = network.nodes[index].c, index - group.first
-        if is_ring(network, tensor, group) and network.rings[tensor].last_writer == index:
-            ring, rows[at] = network.rings[tensor], _ring_rows(network, tensor, group)
-            size = whole_bytes(rows[at] * ring.row_elements, machine.bits[ACTIVATION])
-            size = ceil_div(size, word) * word
-            if _is_fleeting(network, tensor):
-                starts[at], fleeting[ring.colour] = NONE, max(fleeting[ring.colour], size)
+        weights += preloaded_bytes(machine, network, group, index, kept)
+        if has_ring(network, index, group):
+            tensor = network.nodes[index].c
+            colour, size = network.rings[tensor].colour, ring_bytes(machine, network, tensor, group)
+            lasting, fleeting = colours[colour]
+            if is_fleeting(network, tensor):
+                colours[colour] = lasting, max(fleeting, size)
             else:
-                starts[at], lasting[ring.colour] = lasting[ring.colour], lasting[ring.colour] + size
-    firsts = [0]
-    for colour in range(COLOURS):
-        firsts.append(firsts[-1] + granules(machine, lasting[colour] + fleeting[colour]))
-    held = 0
-    for at in range(count):
-        if rows[at]:
-            colour = network.rings[network.nodes[group.first + at].c].colour
-            within = lasting[colour] if starts[at] == NONE else starts[at]
-            starts[at] = firsts[colour] * machine.granule_bytes + within
-        size = _preloaded_bytes(machine, network, group, group.first + at, kept)
-        weights[at] = firsts[-1] * machine.granule_bytes + held if size else NONE
-        held += ceil_div(size, word) * word
-    return GroupRoom(rows, starts, weights, firsts[-1], firsts[-1] + granules(machine, held))
+                colours[colour] = lasting + size, fleeting
+    for lasting, fleeting in colours:
+        ring_granules += granules(machine, lasting + fleeting)
+    return GroupRoom(colours, ring_granules, ring_granules + granules(machine, weights))
 
 
-def _is_fleeting(network: Network, tensor: int) -> bool:
+def has_ring(network: Network, index: int, group: Group) -> bool:
+    """Tell whether the layer is the last writer of one."""
+    tensor = network.nodes[index].c
+    return is_ring(network, tensor, group) and network.rings[tensor].last_writer == index
+
+
+def ring_bytes(machine: Machine, network: Network, tensor: int, group: Group) -> int:
+    elements = ring_rows(network, tensor, group) * network.rings[tensor].row_elements
+    return whole_words(machine, whole_bytes(elements, machine.bits[ACTIVATION]))
+
+
+def is_fleeting(network: Network, tensor: int) -> bool:
     """Its reader must not write to the same room."""
     ring = network.rings[tensor]
     if not ring.is_fleeting:
@@ -127,7 +125,7 @@ def _is_fleeting(network: Network, tensor: int) -> bool:
     return result == IN_DRAM or network.rings[result].colour != ring.colour
 
 
-def _ring_rows(network: Network, tensor: int, group: Group) -> int:
+def ring_rows(network: Network, tensor: int, group: Group) -> int:
     ring = network.rings[tensor]
     last, writer = network.stripes[ring.last_writer], ring.last_writer
     least_lag = last.lag
@@ -137,10 +135,8 @@ def _ring_rows(network: Network, tensor: int, group: Group) -> int:
     return min(last.rows, stripe_rows(last, group.level) + ring.reach - least_lag)
 
 
-def _preloaded_bytes(
-    machine: Machine, network: Network, group: Group, index: int, kept: int
-) -> int:
-    """Weights are loaded once, unless one piece is all that uses them."""
+def preloaded_bytes(machine: Machine, network: Network, group: Group, index: int, kept: int) -> int:
+    """Weights are loaded once, unless one piece is all that uses them. They take whole words."""
     stripe = network.stripes[index]
     if stripe.shape == NONE or group.end - group.first == 1:
         return 0
@@ -149,7 +145,7 @@ def _preloaded_bytes(
     if is_once or not has_weights(shape) or kept_operand(shape, kept):
         return 0
     size_bytes = shape_weight_bytes(machine, shape)
-    return size_bytes if size_bytes <= LONGEST_LOAD_BYTES else 0
+    return whole_words(machine, size_bytes) if size_bytes <= LONGEST_LOAD_BYTES else 0
 
 
 def ring_operands(network: Network, index: int, group: Group) -> int:
@@ -186,21 +182,17 @@ def group_works(
         resident = kept_operand(network.shapes[shape], kept)
         choice = searched(machine, network, aim, searches, shape, resident, 0, aim.free_granules)
         return [whole_work(group.first, shape, resident, choice)]
-    room = room_of_group(machine, network, group, kept)
-    free, works = aim.free_granules - (0 if ease else room.granules), []
+    free, works = aim.free_granules, []
+    free -= 0 if ease else room_of_group(machine, network, group, kept).granules
     for index in range(group.first, group.end):
-        stripe, at = network.stripes[index], index - group.first
-        writers, writer = [index], stripe.earlier_writer if room.ring_rows[at] else NONE
-        while writer != NONE:
-            if writer < group.first:
-                writers.insert(0, writer)
-            writer = network.stripes[writer].earlier_writer
-        for writer in writers:
+        stripe, writer = network.stripes[index], NONE
+        while writer != index:
+            writer = _next_writer(network, index, group, writer)
             shape, resident, preloads = network.stripes[writer].copy, C, False
             stripes = _stripes_of(stripe, group.level, stripe.step_rows if writer == index else 1)
             if writer == index:
                 shape, resident = stripe.shape, ring_operands(network, index, group)
-                preloads = room.weight_starts[at] != NONE
+                preloads = preloaded_bytes(machine, network, group, index, kept) > 0
                 resident |= B if preloads else kept_operand(network.shapes[shape], kept)
             steps, resident = min(stripes.steps, stripes.total), resident | ease
             choice = searched(machine, network, aim, searches, shape, resident, steps, free)
@@ -210,12 +202,23 @@ def group_works(
     return works
 
 
+def _next_writer(network: Network, index: int, group: Group, done: int) -> int:
+    """Writers of a layer's ring from before the group come first, to be copied. It comes last."""
+    found, writer = index, network.stripes[index].earlier_writer
+    while writer > done and has_ring(network, index, group):
+        found = writer if writer < group.first else found
+        writer = network.stripes[writer].earlier_writer
+    return found
+
+
 def cost_of(
     machine: Machine, network: Network, aim: Aim, searches: Searches, works: list[Work]
 ) -> tuple[int, float]:
     """Return their cycles, or 0 if they do not fit, and their energy."""
     cycles, energy_pj = 0, 0.0
-    for work in works if fits(works[-1].choice) else works[:0]:
+    if not fits(works[-1].choice):
+        return cycles, energy_pj
+    for work in works:
         choice, stripes, runs = work.choice, work.stripes, network.nodes[work.layer].times
         whole = min(stripes.steps, stripes.total)
         for steps, times in piece_lengths(stripes):
@@ -232,7 +235,7 @@ def cost_of(
             cycles += runs * times * piece.cycles
             energy_pj += runs * times * piece.energy_pj
         if work.preloads:
-            size_bytes = weight_bytes(machine, job_of_work(machine, network, work))
+            size_bytes = shape_weight_bytes(machine, network.shapes[work.shape])
             load = load_sums(machine, aim.prices, size_bytes)
             cycles += runs * load.cycles
             energy_pj += runs * total_pj(load.energy)

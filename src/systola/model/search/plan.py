@@ -13,7 +13,15 @@ from systola.model.cost.prices import Prices
 from systola.model.cost.shape import ATTENTION
 from systola.model.search.attention import Part, block_parts
 from systola.model.search.choice import Choice
-from systola.model.search.groups import room_of_group
+from systola.model.search.groups import (
+    Group,
+    has_ring,
+    is_fleeting,
+    preloaded_bytes,
+    ring_bytes,
+    ring_rows,
+    room_of_group,
+)
 from systola.model.search.mapper import Aim
 from systola.model.search.network import Split, narrow_kinds, whole_batch
 from systola.model.search.residency import room_of
@@ -147,17 +155,33 @@ class Plan:
             [granules(machine, sum(self.kept_bytes))] * len(network.nodes),
         )
         for group in self.selection.groups:
-            rings = room_of_group(machine, network, group, stay.weight_elements)
-            for at, index in enumerate(range(group.first, group.end)):
-                places.first_granules[index] = rings.granules
-                places.tensor_granules[index] = rings.ring_granules
-                places.weight_granules[index] += rings.granules - rings.ring_granules
-                if self.layers[index].preloads:
-                    places.weight_starts[index] = rings.weight_starts[at]
-                if rows := rings.ring_rows[at]:
-                    stripe = network.stripes[index]
-                    ring = Ringed(
-                        rings.ring_starts[at], rows * stripe.width, stripe.rows * stripe.width
-                    )
-                    places.rings[network.nodes[index].c] = ring
+            self._place(group, places)
         return places
+
+    def _place(self, group: Group, places: Places) -> None:
+        machine, network, kept = (
+            self.machine,
+            self.variant.split.network,
+            self.selection.stay.weight_elements,
+        )
+        room, size = room_of_group(machine, network, group, kept), machine.granule_bytes
+        firsts = [0, *accumulate(size * granules(machine, sum(x)) for x in room.colours)]
+        nexts, next_weights = firsts[:-1], firsts[-1]
+        for index in range(group.first, group.end):
+            places.first_granules[index] = room.granules
+            places.tensor_granules[index] = room.ring_granules
+            places.weight_granules[index] += room.granules - room.ring_granules
+            if size_bytes := preloaded_bytes(machine, network, group, index, kept):
+                places.weight_starts[index] = next_weights
+                next_weights += size_bytes
+            if has_ring(network, index, group):
+                tensor, stripe = network.nodes[index].c, network.stripes[index]
+                colour = network.rings[tensor].colour
+                start = firsts[colour] + room.colours[colour][0]
+                if not is_fleeting(network, tensor):
+                    start = nexts[colour]
+                    nexts[colour] += ring_bytes(machine, network, tensor, group)
+                rows = ring_rows(network, tensor, group)
+                places.rings[tensor] = Ringed(
+                    start, rows * stripe.width, stripe.rows * stripe.width
+                )

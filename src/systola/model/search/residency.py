@@ -11,7 +11,7 @@ from systola.model.cost.buffers import granules
 from systola.model.cost.job import MEETING, SECOND, UNHINDERED, A, B, C
 from systola.model.cost.moves import whole_bytes
 from systola.model.cost.shape import Shape, has_weights
-from systola.model.search.choice import EDP, Choice, fits, nothing_fits, rank
+from systola.model.search.choice import EDP, fits, rank
 from systola.model.search.mapper import Aim
 from systola.model.search.network import IN_DRAM, Life, Network, Node
 from systola.model.search.searches import Searches, searched
@@ -28,12 +28,11 @@ class Stay(NamedTuple):
 
 
 class Tail(NamedTuple):
-    """The mappings of the layers from `stay.start` on. With no `cycles`, one of them has none."""
+    """The cost of the layers from `stay.start` on. With no `cycles`, one of them has none."""
 
     cycles: int
     energy_pj: float
     stay: Stay
-    choices: list[Choice]
 
 
 class Room(NamedTuple):
@@ -74,33 +73,26 @@ def room_of(machine: Machine, network: Network, stay: Stay, total: int) -> Room:
     A tensor goes on the stack where it buries the least that will die before it. That depends on
     the network alone, so a larger SRAM holds whatever a smaller one does.
     """
-    lives = network.tensors
-    tensor_starts, starts, free = (
-        [0] * len(lives),
-        [0] * len(network.nodes),
-        [0] * len(network.nodes),
-    )
-    least_free = total
-    stacks = [[(IN_DRAM, 0)], [(IN_DRAM, 0)]]
-    for index in range(len(network.nodes)):
-        node = network.nodes[index]
-        for stack in stacks:
-            while len(stack) > 1 and lives[stack[-1][0]].last < index:
-                stack.pop()
-        if node.c != IN_DRAM and _stays(lives[node.c], stay) and lives[node.c].first == index:
-            lower, upper = (
-                _burial(network, stacks[0][-1][0], node.c),
-                _burial(network, stacks[1][-1][0], node.c),
-            )
-            stack = stacks[0 if lower <= upper else 1]
-            below = stack[-1][1]
-            top = below + granules(
-                machine, whole_bytes(lives[node.c].elements, machine.bits[ACTIVATION])
-            )
-            stack.append((node.c, top))
-            tensor_starts[node.c] = below if lower <= upper else total - top
-        starts[index] = stacks[0][-1][1]
-        free[index] = total - stacks[0][-1][1] - stacks[1][-1][1]
+    lives, layers, least_free = network.tensors, len(network.nodes), total
+    tensor_starts, starts, free = [0] * len(lives), [0] * layers, [0] * layers
+    # A stack is its top tensor and its height. Under each tensor lies the stack that it was put on.
+    lower = upper = (IN_DRAM, 0)
+    under = [lower] * len(lives)
+    for index in range(layers):
+        while lower[0] != IN_DRAM and lives[lower[0]].last < index:
+            lower = under[lower[0]]
+        while upper[0] != IN_DRAM and lives[upper[0]].last < index:
+            upper = under[upper[0]]
+        new = network.nodes[index].c
+        if new != IN_DRAM and _stays(lives[new], stay) and lives[new].first == index:
+            size = granules(machine, whole_bytes(lives[new].elements, machine.bits[ACTIVATION]))
+            if _burial(network, lower[0], new) <= _burial(network, upper[0], new):
+                under[new], tensor_starts[new] = lower, lower[1]
+                lower = new, lower[1] + size
+            else:
+                under[new], tensor_starts[new] = upper, total - upper[1] - size
+                upper = new, upper[1] + size
+        starts[index], free[index] = lower[1], total - lower[1] - upper[1]
         least_free = min(least_free, free[index])
     return Room(tensor_starts, starts, free, least_free)
 
@@ -116,14 +108,14 @@ def _burial(network: Network, top: int, new: int) -> tuple[int, int]:
 def best_tail(
     machine: Machine, network: Network, aim: Aim, searches: Searches, start: int, kept: int
 ) -> Tail:
-    best, objective = Tail(0, 0.0, Stay(start, 0, kept), [nothing_fits()]), aim.objective
+    best, objective = Tail(0, 0.0, Stay(start, 0, kept)), aim.objective
     for at in range(len(network.thresholds)):
         stay = Stay(start, network.thresholds[at], kept)
         room = room_of(machine, network, stay, aim.free_granules)
         if room.least_free < 0:
             continue
         # Were its tensors no hindrance, this would beat itself and all that keep less.
-        roomy = unhindered_tail(machine, network, aim, searches, stay)
+        roomy = _follow(machine, network, aim, searches, stay, room.free, UNHINDERED)
         if not roomy.cycles or (objective != EDP and _is_better(objective, best, roomy)):
             break
         tried = _follow(machine, network, aim, searches, stay, room.free, 0)
@@ -131,13 +123,6 @@ def best_tail(
         if objective != EDP and not _is_better(objective, roomy, best):
             break
     return best
-
-
-def unhindered_tail(
-    machine: Machine, network: Network, aim: Aim, searches: Searches, stay: Stay
-) -> Tail:
-    free = [aim.free_granules] * len(network.nodes)
-    return _follow(machine, network, aim, searches, stay, free, UNHINDERED)
 
 
 def _follow(
@@ -150,17 +135,17 @@ def _follow(
     ease: int,
 ) -> Tail:
     cycles, energy_pj = 0, 0.0
-    choices = []
     for index in range(stay.start, len(network.nodes)):
         node = network.nodes[index]
-        resident = resident_operands(network, node, stay) | ease
-        choice = searched(machine, network, aim, searches, node.shape, resident, 0, free[index])
-        choices.append(choice)
+        resident, room = resident_operands(network, node, stay), free[index]
+        if ease:
+            resident, room = resident | ease, aim.free_granules
+        choice = searched(machine, network, aim, searches, node.shape, resident, 0, room)
         if not fits(choice):
-            return Tail(0, 0.0, stay, choices)
+            return Tail(0, 0.0, stay)
         cycles += node.times * choice.cycles
         energy_pj += node.times * choice.energy_pj
-    return Tail(cycles, energy_pj, stay, choices)
+    return Tail(cycles, energy_pj, stay)
 
 
 def _is_better(objective: int, new: Tail, old: Tail) -> bool:

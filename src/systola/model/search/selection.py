@@ -22,8 +22,8 @@ from systola.model.search.groups import (
 )
 from systola.model.search.mapper import Aim
 from systola.model.search.network import TAIL, WIDE, Network
-from systola.model.search.residency import Stay, Tail, best_tail, resident_operands, unhindered_tail
-from systola.model.search.searches import Searches
+from systola.model.search.residency import Stay, Tail, best_tail, resident_operands, room_of
+from systola.model.search.searches import Searches, searched
 from systola.model.search.stripes import NONE
 from systola.model.search.work import Work, whole_work
 
@@ -84,16 +84,20 @@ def _select(
     if terms.fuses and aim.objective != EDP and network.last_tail and tail.cycles:
         to_beat = terms.to_beat if aim.objective == terms.objective else inf
         tail = _with_groups(machine, network, aim, searches, tail, prefixes, to_beat)
-    before, groups = prefixes[tail.stay.start], [prefixes[tail.stay.start].group]
-    while groups[-1].end:
-        groups.append(prefixes[groups[-1].first].group)
-    groups, works = groups[-2::-1], [whole_work(0, 0, 0, nothing_fits())][:0]
+    before, groups, end = prefixes[tail.stay.start], [], tail.stay.start
+    while end:
+        groups.append(prefixes[end].group)
+        end = prefixes[end].group.first
+    groups.reverse()
+    works = [whole_work(0, 0, 0, nothing_fits())] * 0
     for group in groups:
         works.extend(group_works(machine, network, aim, searches, group, kept, 0))
-    for at, choice in enumerate(tail.choices):
-        index = tail.stay.start + at
-        resident = resident_operands(network, network.nodes[index], tail.stay)
-        works.append(whole_work(index, network.nodes[index].shape, resident, choice))
+    free = room_of(machine, network, tail.stay, aim.free_granules).free
+    for index in range(tail.stay.start, len(free) if tail.cycles else 0):
+        node = network.nodes[index]
+        resident = resident_operands(network, node, tail.stay)
+        choice = searched(machine, network, aim, searches, node.shape, resident, 0, free[index])
+        works.append(whole_work(index, node.shape, resident, choice))
     cycles, energy_pj = before.cycles + tail.cycles, before.energy_pj + tail.energy_pj
     return Selection(cycles, energy_pj, aim.objective, groups, tail.stay, works)
 
@@ -109,11 +113,14 @@ def _with_groups(
 ) -> Tail:
     """Extend `prefixes` while that may pay, and return the tail of the best whole."""
     kept, objective, layers = tail.stay.weight_elements, aim.objective, len(network.nodes)
-    roomy = unhindered_tail(machine, network, aim, searches, Stay(0, network.thresholds[0], kept))
-    floors = [0.0]
-    for at, choice in enumerate(roomy.choices):
-        times = network.nodes[at].times
-        floors.append(floors[-1] + times * score(objective, choice.cycles, choice.energy_pj))
+    floors, everything = [0.0] * (layers + 1), Stay(0, network.thresholds[0], kept)
+    for at in range(layers):
+        node = network.nodes[at]
+        resident = resident_operands(network, node, everything) | UNHINDERED
+        choice = searched(
+            machine, network, aim, searches, node.shape, resident, 0, aim.free_granules
+        )
+        floors[at + 1] = floors[at] + node.times * score(objective, choice.cycles, choice.energy_pj)
     best, last_reached = rank(objective, tail.cycles, tail.energy_pj), 0
     for end in range(1, network.last_tail + 1):
         limit = min(best[0], to_beat) - (floors[-1] - floors[end])
@@ -123,7 +130,7 @@ def _with_groups(
         prefixes.append(prefix if prefix.cycles else _Prefix(inf, 0, 0.0, prefix.group))
         last_reached = end if prefix.cycles else last_reached
         if prefix.cycles and network.cuts[end] == TAIL:
-            rest = Tail(0, 0.0, Stay(end, 0, kept), tail.choices[:0])
+            rest = Tail(0, 0.0, Stay(end, 0, kept))
             if end < layers:
                 rest = best_tail(machine, network, aim, searches, end, kept)
             whole = rank(objective, prefix.cycles + rest.cycles, prefix.energy_pj + rest.energy_pj)

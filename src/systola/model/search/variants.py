@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from systola.config import NPUConfig
 from systola.config.coding import column_bits
-from systola.config.machine import KV, Machine, ceil_div
-from systola.model.cost.buffers import granules
+from systola.config.machine import KV, Machine
+from systola.model.cost.buffers import granules, whole_words
 from systola.model.cost.job import shape_weight_bytes
 from systola.model.cost.shape import ATTENTION, coding_of, has_weights
 from systola.model.search.choice import LATENCY, rank
@@ -24,11 +24,10 @@ class Variant(NamedTuple):
 
 def kept_sizes(machine: Machine, network: Network, weight_elements: int) -> list[int]:
     """Return the bytes of SRAM that each layer's weights keep from run to run, in whole words."""
-    word, sizes = machine.word_bytes, [0] * len(network.shapes)
+    sizes = [0] * len(network.shapes)
     for at, shape in enumerate(network.shapes if weight_elements else ()):
         if kept_operand(shape, weight_elements):
-            sizes[at] = ceil_div(shape_weight_bytes(machine, shape), word) * word
-            sizes[at] *= shape.weight_sets
+            sizes[at] = whole_words(machine, shape_weight_bytes(machine, shape)) * shape.weight_sets
     return [sizes[node.shape] * node.copies for node in network.nodes]
 
 
