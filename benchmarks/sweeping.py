@@ -13,7 +13,7 @@ import peer_tools
 from peer_tools import CAVEAT, ZIGZAG
 from process import SYSTOLA, Usage, describe_machine, time_process, verdict
 
-ZIGZAG_GOAL = 100_000
+ZIGZAG_GOAL = 200_000
 SCALING_GOAL = 1.7
 MILLION_GOAL_MB = 1000
 

@@ -14,7 +14,7 @@ from systola.model.cost.counted import counted_cycles, pieces_of
 from systola.model.cost.job import job_of
 from systola.model.cost.schedule import schedule_cycles
 from systola.model.cost.shape import is_tiled
-from systola.model.cost.sums import mapping_energy
+from systola.model.cost.sums import mapping_events
 from systola.model.cost.tiling import Tiling, in_steps, steps_of
 from systola.model.planning import plan_of
 from systola.model.search.ladder import ladders, sizes
@@ -68,7 +68,7 @@ def test_closed_form_equals_the_program_for_any_tiling(seed):
         else:
             steps = steps_of(tiling)
             cycles = counted_cycles(machine, pieces_of(machine, job, steps), steps)
-        _, read, written, _ = mapping_energy(machine, plan.prices, job, tiling, cycles)
+        _, read, written, _ = mapping_events(machine, job, tiling)
         walked = (
             sum(slot.cycles for block in blocks for slot in slots_of(machine, block)),
             sum(map(read_bytes, blocks)) + job.table_bytes,

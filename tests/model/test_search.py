@@ -19,13 +19,13 @@ from systola import NPU, load_workload
 from systola.config.machine import machine_of
 from systola.model.cost.buffers import buffers_of, granules_of, holdable
 from systola.model.cost.counted import counted_buffers, counted_cycles, pieces_of
-from systola.model.cost.energy import total_pj
+from systola.model.cost.energy import priced, total_pj
 from systola.model.cost.job import job_of
 from systola.model.cost.prices import prices
 from systola.model.cost.schedule import schedule_cycles
 from systola.model.cost.shape import is_tiled
 from systola.model.cost.step import output_fits
-from systola.model.cost.sums import mapping_energy
+from systola.model.cost.sums import mapping_events
 from systola.model.cost.tiling import Tiling, in_steps
 from systola.model.search.choice import ENERGY, LATENCY, OBJECTIVES, fits
 from systola.model.search.groups import (
@@ -91,7 +91,7 @@ def test_pruned_search_equals_exhaustive(seed):
         )
         job = job_for(machine, layer, rng.choice([0, rng.randrange(16)]))
         costs = [
-            (cycles, total_pj(mapping_energy(machine, price, job, tiling, cycles)[0]))
+            (cycles, total_pj(priced(price, mapping_events(machine, job, tiling)[0], cycles)))
             for tiling, cycles, buffers in every_mapping(machine, job)
             if granules_of(machine, job, buffers) <= machine.granules
         ]

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from systola.config import scalesim
 from systola.config.coding import Coding, design_coding, fold_depth, port_bits
 from systola.config.dram import STANDARDS
-from systola.config.records import NotBool, Record, build, dotted_keys, flatten, unique
+from systola.config.records import NotBool, Record, build, dotted_keys, flatten, of_sections, unique
 from systola.config.sections import (
     Accumulator,
     Array,
@@ -346,7 +346,18 @@ class NPUConfig(Record):
         return config
 
     @model_validator(mode="after")
-    def _check_types(self) -> Self:
+    def _check(self) -> Self:
+        self._check_core()
+        return self
+
+    @of_sections(*CORE)
+    def _check_core(self) -> bool:
+        self._check_types()
+        self._check_blocks()
+        self._check_accumulator()
+        return True
+
+    def _check_types(self) -> None:
         dtype, weight, acc = self.activation_dtype, self.weight_dtype, self.acc_dtype
         if is_integer(acc) != is_integer(dtype):
             raise SystolaError(
@@ -365,10 +376,8 @@ class NPUConfig(Record):
                 f"array.acc_dtype = {acc} is narrower than its operands, {dtype} × {weight}; "
                 "widen it, or set it to auto"
             )
-        return self
 
-    @model_validator(mode="after")
-    def _check_blocks(self) -> Self:
+    def _check_blocks(self) -> None:
         array, (_, kept, block, group, _) = self.array, self.weight_coding
         if group % block:
             raise SystolaError(
@@ -381,17 +390,17 @@ class NPUConfig(Record):
                     f"array.{key} = {getattr(array, key)} takes {needed} rows, and the array has "
                     f"{array.rows}; lower it, or raise array.rows"
                 )
-        return self
 
-    @model_validator(mode="after")
-    def _check_accumulator(self) -> Self:
+    def _check_accumulator(self) -> None:
         if self.accumulator_rows < 1:
             least_kib = tidy(self._accumulator_bits_per_row / 8192)
             raise SystolaError(
                 f"accumulator.size_kib = {self.accumulator.size_kib} cannot hold one row of sums "
                 f"in each half for each array; use at least {least_kib}, or auto"
             )
-        return self
+
+
+_KEYS = (*dotted_keys(NPUConfig), "array.shape")
 
 
 def _untitled(path: Path) -> dict[str, object]:
@@ -408,7 +417,7 @@ def _settings(values: Mapping[str, object]) -> Iterator[tuple[str, object]]:
                 f"format = {quote(value)} is newer than this systola, which reads format {FORMAT}; "
                 "upgrade systola"
             )
-    for key, value in flatten(values, (*dotted_keys(NPUConfig), "array.shape")):
+    for key, value in flatten(values, _KEYS):
         if key != "array.shape":
             yield key, value
         elif isinstance(value, str) and (shape := re.fullmatch(SHAPE, value)):

@@ -6,9 +6,9 @@ itself lies in an *arena*, a buffer that is filled from one end and used again b
 """
 
 import operator
-import zlib
 from collections.abc import Callable, Sequence
 from functools import cache
+from hashlib import sha256
 from inspect import Parameter, Signature, signature
 from threading import Lock
 from typing import Any, get_args, get_type_hints
@@ -66,11 +66,9 @@ def in_arena(entry: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
 class Reference(types.Type):
     def __init__(self, target: Any) -> None:
         self.target = target
-        super().__init__(f"Reference({target})")
-
-    @property
-    def mangling_args(self) -> Any:
-        return self.target.instance_class.__name__, (zlib.crc32(self.name.encode()),)
+        # Numba tells types apart by their names, and writes those into every symbol and message.
+        digest = sha256(target.name.encode()).hexdigest()[:12]
+        super().__init__(f"{target.instance_class.__name__}_{digest}")
 
 
 class RowsType(types.Type):
@@ -87,7 +85,7 @@ class Rows:
     def __init__(self, values: Sequence[Any], classes: Classes) -> None:
         self._numba_type_, dtype = _rows_type(type(values[0]), classes)
         self._packed = np.array(values, dtype)
-        self.address, self.length = self._packed.__array_interface__["data"][0], len(values)
+        self.address, self.length = self._packed.ctypes.data, len(values)
 
 
 @cache

@@ -32,7 +32,7 @@ from systola.kernels.references import (
 )
 from systola.kernels.substitutes import PlainDivisions, extreme, plain_counting, sorted_in_place
 
-INLINED_CODE_BYTES = 600
+INLINED_CODE_BYTES = 1500
 """A function with less bytecode than this, what it inlines included, is always inlined."""
 
 

@@ -42,6 +42,26 @@ class EnergyParts(NamedTuple):
     static_pj: float
 
 
+def no_events() -> Events:
+    return Events(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+
+
+def is_within(events: Events, others: Events) -> bool:
+    """Tell whether one mapping of a job spends no more than another, at any prices.
+
+    The other events are the same for all its mappings.
+    """
+    return (
+        events.register_bits <= others.register_bits
+        and events.hop_bits <= others.hop_bits
+        and events.small_memory_bits <= others.small_memory_bits
+        and events.sram_bits <= others.sram_bits
+        and events.tensor_bits <= others.tensor_bits
+        and events.dram_bits - events.tensor_bits <= others.dram_bits - others.tensor_bits
+        and events.pooled_taps <= others.pooled_taps
+    )
+
+
 def edge_bits(machine: Machine, job: Job) -> float:
     """Return what enters the array for each element of B, in each pass."""
     if is_coded(job.coding):

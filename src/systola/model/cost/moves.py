@@ -20,6 +20,9 @@ class Move(NamedTuple):
     size_bytes: int
 
 
+NO_MOVE = Move(0, 0)
+
+
 def whole_bytes(elements: int, bits: int) -> int:
     return -(-elements * bits >> 3)
 
@@ -33,7 +36,7 @@ def bus_cycles(machine: Machine, beats: int) -> int:
 
 
 def fetch_beats(machine: Machine) -> int:
-    return ceil_div(INSTRUCTION_BYTES, machine.beat_bytes)
+    return -(-INSTRUCTION_BYTES // machine.beat_bytes)
 
 
 def read_cycles(machine: Machine, beats: int) -> int:
@@ -96,7 +99,7 @@ def a_positions(job: Job, m: Piece, k: Piece) -> int:
 def a_move(machine: Machine, job: Job, alignment: int, groups: int, m: Piece, k: Piece) -> Move:
     shape, channels, together = job.shape, groups * k.span, 1
     if job.resident & A:
-        return Move(0, 0)
+        return NO_MOVE
     if rows_touch(shape.a, job.a_bits, channels, shape.k // shape.taps * shape.groups):
         together = m.run if k.run == shape.taps else k.run
     row_bytes = whole_bytes(channels, job.a_bits)
@@ -113,7 +116,7 @@ def b_rows(job: Job, groups: int, k: int, n: int) -> tuple[int, int]:
 
 def b_move(machine: Machine, job: Job, alignment: int, groups: int, k: int, n: int) -> Move:
     if job.resident & B or not k:
-        return Move(0, 0)
+        return NO_MOVE
     rows, row_bytes = b_rows(job, groups, k, n)
     is_whole = k == job.shape.k if job.layout.dataflow == IS else n == job.shape.n
     return _rows(machine, rows, rows if is_whole else 1, row_bytes, alignment)
@@ -122,7 +125,7 @@ def b_move(machine: Machine, job: Job, alignment: int, groups: int, k: int, n: i
 def c_move(machine: Machine, job: Job, alignment: int, groups: int, m: int, n: int) -> Move:
     shape = job.shape
     if job.resident & C:
-        return Move(0, 0)
+        return NO_MOVE
     touch = rows_touch(shape.c, job.c_bits, groups * n, shape.groups * shape.n)
     return _rows(machine, m, m if touch else 1, whole_bytes(groups * n, job.c_bits), alignment)
 
@@ -141,7 +144,7 @@ def second_move(machine: Machine, job: Job, alignment: int, groups: int, m: int,
     shape, bits = job.shape, machine.bits[ACTIVATION]
     rows, row_bytes = second_rows(machine, job, groups, m, n)
     if job.resident & SECOND or not rows:
-        return Move(0, 0)
+        return NO_MOVE
     if shape.window_sizes:
         return _rows(machine, rows, rows, row_bytes, 1)
     touch = rows_touch(shape.second, bits, groups * n, shape.groups * shape.n)

@@ -6,6 +6,7 @@ from systola.config.machine import WEIGHT, Machine
 from systola.model.cost.counted import counted_slots, pieces_of
 from systola.model.cost.energy import (
     EnergyParts,
+    Events,
     load_events,
     priced,
     single_pass_events,
@@ -84,10 +85,8 @@ def slots_of_run(machine: Machine, job: Job, tiling: Tiling) -> int:
     return counted_slots(pieces_of(machine, job, steps), steps)
 
 
-def mapping_energy(
-    machine: Machine, prices: Prices, job: Job, tiling: Tiling, cycles: int
-) -> tuple[EnergyParts, int, int, int]:
-    """Return a mapping's energy, and the bytes that it reads, writes, and reads of tensors."""
+def mapping_events(machine: Machine, job: Job, tiling: Tiling) -> tuple[Events, int, int, int]:
+    """Return a mapping's events, and the bytes that it reads, writes, and reads of tensors."""
     steps, slots = steps_of(tiling), slots_of_run(machine, job, tiling)
     if is_tiled(job.shape):
         traffic = traffic_of(machine, job, tiling)
@@ -99,15 +98,15 @@ def mapping_energy(
         read, written = steps * pieces.load.size_bytes, steps * pieces.store.size_bytes
         tensors = read - (steps * pieces.b_bytes if job.shape.b.role == WEIGHT else 0)
         events = single_pass_events(job, slots, read + written, tensors + written)
-    return priced(prices, events, cycles), read + slots * INSTRUCTION_BYTES, written, tensors
+    return events, read + slots * INSTRUCTION_BYTES, written, tensors
 
 
 def mapping_sums(machine: Machine, prices: Prices, job: Job, tiling: Tiling, cycles: int) -> Sums:
     """Ideal cycles belong to a whole layer, and are left at 0."""
-    energy, read, written, tensors = mapping_energy(machine, prices, job, tiling, cycles)
+    events, read, written, tensors = mapping_events(machine, job, tiling)
     slots = _mac_slots(machine, job, tiling) if job.shape.kind == PRODUCT else 0.0
     skipped = (job.shape.macs - executed_macs(job)) // job.shape.m * length_of(tiling.m)
-    return Sums(cycles, 0, read, written, tensors, skipped, slots, energy)
+    return Sums(cycles, 0, read, written, tensors, skipped, slots, priced(prices, events, cycles))
 
 
 def _mac_slots(machine: Machine, job: Job, tiling: Tiling) -> float:

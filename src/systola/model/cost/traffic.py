@@ -6,6 +6,7 @@ from systola.config.coding import kept_of
 from systola.config.machine import IS, OS, WEIGHT, Machine, ceil_div
 from systola.model.cost.job import CHANNEL_SCALES, A, B, Job
 from systola.model.cost.moves import (
+    NO_MOVE,
     Move,
     a_alignment,
     a_move,
@@ -51,27 +52,31 @@ def load_passes(tiling: Tiling) -> tuple[int, int]:
 
 def operand_traffic(machine: Machine, job: Job, tiling: Tiling) -> tuple[Move, Move]:
     """Return what one pass over A moves, and one over B."""
-    a_aligned, b_aligned = a_alignment(machine, job, tiling), b_alignment(machine, job, tiling)
-    a = b = Move(0, 0)
-    m_kinds, k_kinds, n_kinds = kinds(tiling.m), kinds(tiling.k), kinds(tiling.n)
-    for g, g_times in kinds(tiling.g):
-        for k, k_times in k_kinds:
-            both = g_times * k_times
-            if both:
-                for m, times in m_kinds:
+    a = b = NO_MOVE
+    g_kinds, k_kinds = kinds(tiling.g), kinds(tiling.k)
+    if not job.resident & A:
+        aligned = a_alignment(machine, job, tiling)
+        for m, m_times in kinds(tiling.m):
+            for g, g_times in g_kinds:
+                for k, k_times in k_kinds:
+                    times = g_times * m_times * k_times
                     if times:
-                        a = more(a, a_move(machine, job, a_aligned, g.size, m, k), both * times)
-                for n, times in n_kinds:
+                        a = more(a, a_move(machine, job, aligned, g.size, m, k), times)
+    if not job.resident & B:
+        aligned = b_alignment(machine, job, tiling)
+        for n, n_times in kinds(tiling.n):
+            for g, g_times in g_kinds:
+                for k, k_times in k_kinds:
+                    times = g_times * n_times * k_times
                     if times:
-                        tile = b_move(machine, job, b_aligned, g.size, k.size, n.size)
-                        b = more(b, tile, both * times)
+                        b = more(b, b_move(machine, job, aligned, g.size, k.size, n.size), times)
     return a, b
 
 
 def traffic_of(machine: Machine, job: Job, tiling: Tiling) -> Traffic:
     c_aligned = result_alignment(machine, job, tiling, job.shape.c)
     second_aligned = result_alignment(machine, job, tiling, job.shape.second)
-    second = c = nothing = Move(0, 0)
+    second = c = NO_MOVE
     constants = table_move(machine, job)
     if job.scales != CHANNEL_SCALES:
         constants = more(constants, scales_move(machine, job, 1, 1), 1)
@@ -86,14 +91,21 @@ def traffic_of(machine: Machine, job: Job, tiling: Tiling) -> Traffic:
                 times = g_times * n_times * m_times
                 if times:
                     tile = g.size, m.size, n.size
-                    second = more(second, second_move(machine, job, second_aligned, *tile), times)
+                    if job.shape.second_rows:
+                        second = more(
+                            second, second_move(machine, job, second_aligned, *tile), times
+                        )
                     c = more(c, c_move(machine, job, c_aligned, *tile), times)
     (a, b), (a_passes, b_passes) = operand_traffic(machine, job, tiling), load_passes(tiling)
-    return Traffic(more(nothing, a, a_passes), more(nothing, b, b_passes), second, constants, c)
+    return Traffic(more(NO_MOVE, a, a_passes), more(NO_MOVE, b, b_passes), second, constants, c)
 
 
 def reads_of(traffic: Traffic) -> Move:
-    return more(more(more(traffic.a, traffic.b, 1), traffic.second, 1), traffic.constants, 1)
+    a, b, second, constants, _ = traffic
+    return Move(
+        a.beats + b.beats + second.beats + constants.beats,
+        a.size_bytes + b.size_bytes + second.size_bytes + constants.size_bytes,
+    )
 
 
 def tensor_bytes_read(job: Job, traffic: Traffic) -> int:

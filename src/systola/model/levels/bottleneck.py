@@ -38,6 +38,7 @@ def causes_of(machine: Machine, job: Job, tiling: Tiling, cycles: int) -> Causes
         for (g, g_times), (m, m_times), (n, n_times) in product(
             kinds(tiling.g), kinds(tiling.m), kinds(tiling.n)
         )
+        if g_times * m_times * n_times
     )
     port_binds = job.drain_lanes < machine.lanes or job.drain_words > 1
     drain = Parts({"SRAM port" if port_binds else "vector unit": draining})
@@ -55,6 +56,8 @@ def _compute_parts(machine: Machine, job: Job, tiling: Tiling) -> Parts:
     parts = Parts()
     for (g, g_times), (m, m_times), (k, k_times), (n, n_times) in product(*map(kinds, tiling[:4])):
         times, tile = g_times * m_times * k_times * n_times, (g.size, m, k.work, n.size)
+        if not times:
+            continue
         unshared, single = (compute_cycles(machine, x, *tile) for x in (apart, once))
         rounds, stream = rounds_of(machine, layout, g.size, m.size, m.work, n.size)
         waits = rounds * k.work - 1 if machine.overlap else 0

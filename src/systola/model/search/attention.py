@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from systola.config.machine import ACTIVATION, SUM, Machine, ceil_div
 from systola.model.cost.buffers import granules, whole_words
+from systola.model.cost.energy import no_events
 from systola.model.cost.ideal import ideal_cycles
 from systola.model.cost.job import MEETING, A, B, C, Job, job_of
 from systola.model.cost.moves import bus_cycles, whole_bytes
@@ -169,7 +170,7 @@ def block_choice(machine: Machine, job: Job, aim: Aim, tiling: Tiling) -> Choice
         cycles += part.times * choice.cycles
         energy_pj += part.times * choice.energy_pj
         buffers = max(buffers, choice.granules)
-    return Choice(cycles, energy_pj, reserved + buffers, tiling, 0, True)
+    return Choice(cycles, energy_pj, reserved + buffers, tiling, 0, no_events(), True)
 
 
 def block_parts(machine: Machine, job: Job, aim: Aim, choice: Choice) -> list[tuple[Part, Choice]]:

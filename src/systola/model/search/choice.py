@@ -3,6 +3,8 @@
 from math import inf
 from typing import NamedTuple
 
+from systola.model.cost.energy import Events, is_within, no_events, priced, total_pj
+from systola.model.cost.prices import Prices
 from systola.model.cost.tiling import Tiling, in_steps, steps_of
 
 LATENCY, ENERGY, EDP = range(3)
@@ -16,12 +18,19 @@ class Choice(NamedTuple):
     tiling: Tiling
     ways: int
     """As `job_of` takes it."""
+    events: Events
     is_by_price: bool
-    """Whether its energy decided against another, so that at other prices that one may win."""
+    """Whether another was as quick, and at other prices would spend less."""
 
 
 def nothing_fits() -> Choice:
-    return Choice(0, 0.0, 0, in_steps(1), 0, False)
+    return Choice(0, 0.0, 0, in_steps(1), 0, no_events(), False)
+
+
+def repriced(prices: Prices, choice: Choice, granules: int) -> Choice:
+    cycles, _, _, tiling, ways, events, is_by_price = choice
+    energy_pj = total_pj(priced(prices, events, cycles))
+    return Choice(cycles, energy_pj, granules, tiling, ways, events, is_by_price)
 
 
 def fits(choice: Choice) -> bool:
@@ -61,7 +70,7 @@ def better(objective: int, new: Choice, best: Choice) -> Choice:
         return new
     if objective == LATENCY and new.cycles != best.cycles:
         return new if new.cycles < best.cycles else best
-    winner = new if order(objective, new) < order(objective, best) else best
-    return Choice(
-        winner.cycles, winner.energy_pj, winner.granules, winner.tiling, winner.ways, True
-    )
+    winner, loser = (new, best) if order(objective, new) < order(objective, best) else (best, new)
+    cycles, energy_pj, granules, tiling, ways, events, _ = winner
+    is_by_price = best.is_by_price or not is_within(events, loser.events)
+    return Choice(cycles, energy_pj, granules, tiling, ways, events, is_by_price)

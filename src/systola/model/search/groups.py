@@ -13,14 +13,13 @@ from systola.model.search.choice import fits
 from systola.model.search.mapper import Aim
 from systola.model.search.network import IN_DRAM, Network
 from systola.model.search.residency import kept_operand
-from systola.model.search.searches import Searches, recalled, remember, searched
+from systola.model.search.searches import Searches, searched
 from systola.model.search.stripes import COLOURS, NONE, Stripe
 from systola.model.search.work import (
     Stripes,
     Work,
-    job_of_work,
-    piece_choice,
     piece_lengths,
+    shorter_piece,
     whole_work,
 )
 
@@ -224,14 +223,7 @@ def cost_of(
         for steps, times in piece_lengths(stripes):
             piece = choice
             if times and steps != whole:
-                question = aim.objective, work.resident, whole, steps
-                at = recalled(searches, work.shape, question, choice.granules)
-                if at < 0:
-                    job = job_of_work(machine, network, work)
-                    piece = piece_choice(machine, job, aim, choice, steps)
-                    remember(searches, work.shape, question, choice.granules, piece)
-                else:
-                    piece = searches.answers[at].choice
+                piece = shorter_piece(machine, network, aim, searches, work, steps)
             cycles += runs * times * piece.cycles
             energy_pj += runs * times * piece.energy_pj
         if work.preloads:

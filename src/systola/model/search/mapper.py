@@ -6,13 +6,13 @@ from typing import NamedTuple
 from systola.config.machine import Machine
 from systola.model.cost.buffers import buffers_of, granules_of, rebuffered
 from systola.model.cost.counted import counted_buffers, counted_cycles, pieces_of, work_cycles
-from systola.model.cost.energy import total_pj
+from systola.model.cost.energy import priced, total_pj
 from systola.model.cost.job import A, B, Job
 from systola.model.cost.moves import read_cycles, store_cycles
 from systola.model.cost.prices import Prices
 from systola.model.cost.schedule import schedule_cycles
 from systola.model.cost.shape import is_tiled
-from systola.model.cost.sums import mapping_energy
+from systola.model.cost.sums import mapping_events
 from systola.model.cost.tiling import Tiling, in_steps, tiles_of
 from systola.model.cost.traffic import operand_traffic
 from systola.model.search.bounds import (
@@ -93,7 +93,7 @@ def map_tiled(machine: Machine, job: Job, aim: Aim, options: Options, best: Choi
                 first_load(bus, out, depth) + on_chip <= most
                 and _least_beats(job, out, depth) <= room
             ):
-                best = _try_buffers(machine, job, aim, bus, out, depth, held, most, best)
+                best = _try_buffers(machine, job, aim, bus, out, depth, held, loading, most, best)
                 most = _most_cycles(aim, best, least_pj)
     return best
 
@@ -114,19 +114,20 @@ def _try_buffers(
     out: Output,
     depth: Depth,
     holdable: int,
+    least_loading: float,
     most_cycles: float,
     best: Choice,
 ) -> Choice:
     """Try one tile size in both loop orders, holding as much of `holdable` as fits."""
     always, with_a, with_b = stalled_floors(bus, out, depth)
-    if always > most_cycles:
+    dma = dma_floor(bus, out, depth.cut.tiles) + dma_idle_at_end(bus, out, depth)
+    if max(always, dma + least_loading) > most_cycles:
         return best
     g, m, k, n = out.g, out.m, depth.cut, out.n
     streamed = Tiling(g, m, k, n, True, 0)
     a, b = operand_traffic(machine, job, streamed)
     a_beats, b_beats = float(a.beats), float(b.beats)
     with_a, with_b = with_a + a_beats * bus.beat, with_b + b_beats * bus.beat
-    dma = dma_floor(bus, out, k.tiles) + dma_idle_at_end(bus, out, depth)
     if dma + loading_floor(bus, out, holdable, a_beats, b_beats) > most_cycles:
         return best
     buffers = buffers_of(machine, job, streamed)
@@ -160,13 +161,14 @@ def _try_buffers(
 def choice_of(
     machine: Machine, job: Job, aim: Aim, tiling: Tiling, cycles: int, size: int
 ) -> Choice:
-    energy_pj = total_pj(mapping_energy(machine, aim.prices, job, tiling, cycles)[0])
-    return Choice(cycles, energy_pj, size, tiling, job.layout.ways, False)
+    events = mapping_events(machine, job, tiling)[0]
+    energy_pj = total_pj(priced(aim.prices, events, cycles))
+    return Choice(cycles, energy_pj, size, tiling, job.layout.ways, events, False)
 
 
 def _work_pj(machine: Machine, job: Job, aim: Aim, tiling: Tiling) -> float:
     """Return the energy that does not grow with time."""
-    return total_pj(mapping_energy(machine, aim.prices, job, tiling, 0)[0])
+    return total_pj(priced(aim.prices, mapping_events(machine, job, tiling)[0], 0))
 
 
 def _most_cycles(aim: Aim, best: Choice, work_pj: float) -> float:

@@ -10,6 +10,7 @@ from systola import kernels
 from systola.config import NPUConfig
 from systola.config.machine import Machine, dispatch_cycles
 from systola.kernels import Kernel
+from systola.model.cost.energy import Events
 from systola.model.cost.job import Job
 from systola.model.cost.prices import Prices
 from systola.model.cost.shape import Shape
@@ -25,7 +26,9 @@ from systola.program.format import INSTRUCTION_BYTES
 from systola.workload.layers import Workload
 
 KERNEL = Kernel(
-    search_kin, allocates=True, by_address=(Machine, Prices, Network, Shape, Job, Cut, Output)
+    search_kin,
+    allocates=True,
+    by_address=(Machine, Prices, Network, Shape, Job, Cut, Output, Events),
 )
 
 SHAPES_A_CALL = 2048

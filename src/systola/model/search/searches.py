@@ -12,8 +12,8 @@ from systola.model.cost.buffers import buffers_of, granules_of
 from systola.model.cost.job import MEETING, UNHINDERED, A, job_of, sharings, with_resident
 from systola.model.cost.shape import ATTENTION, Shape, coding_of, is_tiled
 from systola.model.search.attention import map_attention
-from systola.model.search.choice import LATENCY, Choice, fits, nothing_fits
-from systola.model.search.mapper import Aim, choice_of, map_plain, map_tiled
+from systola.model.search.choice import LATENCY, Choice, fits, nothing_fits, repriced
+from systola.model.search.mapper import Aim, map_counted, map_tiled
 from systola.model.search.network import Network
 from systola.model.search.options import Options, drawbacks_of, options_of
 
@@ -27,19 +27,26 @@ _OWN = (
 )
 _COMMON = attrgetter(*(name for name in Machine._fields if name not in _OWN))
 
-Question = tuple[int, int, int, int]
-"""The objective, the resident operands and the steps of a stripe; then 0, or the steps of a
-shorter piece that has the tiles of a whole one."""
+BUCKETS_A_SHAPE = 64
+
+
+class Question(NamedTuple):
+    shape: int
+    objective: int
+    resident: int
+    steps: int
+    piece_steps: int
+    """0, or the steps of a shorter piece that has the tiles of a whole one."""
 
 
 class Answer(NamedTuple):
-    """The best mapping of a shape in so many granules, and so in any fewer that hold it."""
+    """The best mapping in so many granules, and so in any fewer that hold it."""
 
     question: Question
     room: int
     choice: Choice
     earlier: int
-    """The one before it of the same shape."""
+    """The one before it in its bucket, or −1."""
 
 
 class Listed(NamedTuple):
@@ -47,13 +54,16 @@ class Listed(NamedTuple):
     steps: int
     sharings: tuple[Options, ...]
     earlier: int
+    """The one before it of its shape, or −1."""
 
 
 class Searches(NamedTuple):
+    """Two hash tables with chains, since Numba's own take longer to compile than the search."""
+
     answers: list[Answer]
     listed: list[Listed]
-    latest: list[tuple[int, int]]
-    """By shape, its last place in each of those two, or −1."""
+    latest: list[int]
+    """The last place in `listed` of each shape, and then that in `answers` of each bucket."""
     own_from: int
     roomier_from: int
     """The first answer of this design, and of those before it that differ only in more SRAM."""
@@ -61,9 +71,9 @@ class Searches(NamedTuple):
 
 def no_searches(machine: Machine, network: Network) -> Searches:
     # Compiled code tells the type of an empty list from what it would have held.
-    answers = [Answer((0, 0, 0, 0), 0, nothing_fits(), 0) for _ in range(0)]
+    answers = [Answer(Question(0, 0, 0, 0, 0), 0, nothing_fits(), 0) for _ in range(0)]
     listed = [Listed(0, 0, _sharings(machine, network.shapes[0], 0, 0), 0) for _ in range(0)]
-    return Searches(answers, listed, [(-1, -1)] * len(network.shapes), 0, 0)
+    return Searches(answers, listed, [-1] * (len(network.shapes) * (1 + BUCKETS_A_SHAPE)), 0, 0)
 
 
 def kinship(machine: Machine) -> tuple[object, tuple[int, ...]]:
@@ -83,21 +93,32 @@ def handed_on(searches: Searches, before: Machine, machine: Machine) -> Searches
     return Searches(answers, listed, latest, len(answers), roomier_from)
 
 
-def recalled(searches: Searches, shape: int, question: Question, room: int) -> int:
-    """Return the place of this design's answer, or −1."""
-    at = searches.latest[shape][0]
-    while at >= searches.own_from:
-        answer = searches.answers[at]
-        if answer.question == question and answer.choice.granules <= room <= answer.room:
+def _bucket(question: Question) -> int:
+    """Return its place in `latest`, from the end."""
+    shape, _, resident, steps, piece_steps = question
+    return (
+        -1 - shape * BUCKETS_A_SHAPE - (resident + 11 * steps + 23 * piece_steps) % BUCKETS_A_SHAPE
+    )
+
+
+def recalled(searches: Searches, question: Question, room: int) -> int:
+    """Return the place of the latest answer that may hold in so much room, or −1.
+
+    It does hold if it is the design's own. One from more SRAM may take more granules here.
+    """
+    at = searches.latest[_bucket(question)]
+    while at >= searches.roomier_from:
+        asked, its_room, choice, earlier = searches.answers[at]
+        if choice.granules <= room <= its_room and asked == question:
             return at
-        at = answer.earlier
+        at = earlier
     return -1
 
 
-def remember(searches: Searches, shape: int, question: Question, room: int, choice: Choice) -> None:
-    earlier, listed = searches.latest[shape]
-    searches.latest[shape] = len(searches.answers), listed
-    searches.answers.append(Answer(question, room, choice, earlier))
+def remember(searches: Searches, question: Question, room: int, choice: Choice) -> None:
+    answers, bucket = searches.answers, _bucket(question)
+    answers.append(Answer(question, room, choice, searches.latest[bucket]))
+    searches.latest[bucket] = len(answers) - 1
 
 
 def searched(
@@ -112,32 +133,48 @@ def searched(
 ) -> Choice:
     """Return a layer's best mapping in `free_granules`, which are at most the aim's."""
     # The best mapping of an easier job is the best of this one too, if it runs here alike.
-    easier = resident & ~MEETING | UNHINDERED
-    choice = _answer(machine, network, aim, searches, shape, easier, steps)
+    easier = Question(shape, aim.objective, resident & ~MEETING | UNHINDERED, steps, 0)
+    choice = _answer(machine, network, searches, easier, aim)
     if choice.granules <= free_granules and (
         resident & UNHINDERED or _is_alike(machine, network.shapes[shape], resident, choice)
     ):
         return choice
-    within = Aim(aim.prices, aim.objective, free_granules)
-    return _answer(machine, network, within, searches, shape, resident, steps)
+    question = Question(shape, aim.objective, resident, steps, 0)
+    return _answer(
+        machine, network, searches, question, Aim(aim.prices, aim.objective, free_granules)
+    )
 
 
 def _answer(
-    machine: Machine,
-    network: Network,
-    aim: Aim,
-    searches: Searches,
-    shape: int,
-    resident: int,
-    steps: int,
+    machine: Machine, network: Network, searches: Searches, question: Question, aim: Aim
 ) -> Choice:
-    question = aim.objective, resident, steps, 0
-    at = recalled(searches, shape, question, aim.free_granules)
-    if at >= 0:
+    at = recalled(searches, question, aim.free_granules)
+    if at >= searches.own_from:
         return searches.answers[at].choice
-    choice = map_layer(machine, network, searches, shape, resident, steps, aim)
-    remember(searches, shape, question, aim.free_granules, choice)
+    (shape, _, resident, steps, _), choice = question, nothing_fits()
+    if at >= 0 and aim.objective == LATENCY and is_tiled(network.shapes[shape]):
+        choice = searches.answers[at].choice
+        if not fits(choice):
+            return choice
+        each = _listed(machine, network, searches, shape, drawbacks_of(resident), steps)
+        choice = _taken_over(machine, each, resident, aim, choice)
+    if not fits(choice):
+        choice = map_layer(machine, network, searches, shape, resident, steps, aim)
+    remember(searches, question, aim.free_granules, choice)
     return choice
+
+
+def _taken_over(
+    machine: Machine, each: tuple[Options, ...], resident: int, aim: Aim, roomier: Choice
+) -> Choice:
+    """Return the quickest mapping in more SRAM, if that fits and is the best at any prices."""
+    for at in range(0 if roomier.is_by_price else len(each)):
+        if each[at].job.layout.ways == roomier.ways:
+            job = with_resident(each[at].job, resident)
+            size = granules_of(machine, job, buffers_of(machine, job, roomier.tiling))
+            if size <= aim.free_granules:
+                return repriced(aim.prices, roomier, size)
+    return nothing_fits()
 
 
 def map_layer(
@@ -151,54 +188,29 @@ def map_layer(
 ) -> Choice:
     if not is_tiled(network.shapes[shape]):
         job = job_of(machine, network.shapes[shape], resident, 0, steps)
-        return (
-            map_attention(machine, job, aim)
-            if job.shape.kind == ATTENTION
-            else map_plain(machine, job, aim)
-        )
-    ways = _listed(machine, network, searches, shape, drawbacks_of(resident), steps)
+        if job.shape.kind == ATTENTION:
+            return map_attention(machine, job, aim)
+        return map_counted(machine, job, aim)
     best = nothing_fits()
-    at = _roomier(searches, shape, (aim.objective, resident, steps, 0), aim.free_granules)
-    if at >= 0:
-        choice = searches.answers[at].choice
-        if not fits(choice):
-            return choice
-        for index in range(len(ways)):
-            if ways[index].job.layout.ways == choice.ways:
-                job = with_resident(ways[index].job, resident)
-                size = granules_of(machine, job, buffers_of(machine, job, choice.tiling))
-                if size <= aim.free_granules:
-                    return choice_of(machine, job, aim, choice.tiling, choice.cycles, size)
     # How several arrays share out a tile decides its shape, and with that the traffic.
-    for index in range(len(ways)):
-        best = map_tiled(machine, with_resident(ways[index].job, resident), aim, ways[index], best)
+    each = _listed(machine, network, searches, shape, drawbacks_of(resident), steps)
+    for at in range(len(each)):
+        best = map_tiled(machine, with_resident(each[at].job, resident), aim, each[at], best)
     return best
-
-
-def _roomier(searches: Searches, shape: int, question: Question, room: int) -> int:
-    """Return the place of the latest answer that was the only quickest in more SRAM, or −1."""
-    at = searches.latest[shape][0]
-    while at >= searches.roomier_from and question[0] == LATENCY:
-        answer = searches.answers[at]
-        if answer.question == question and answer.choice.granules <= room <= answer.room:
-            return -1 if answer.choice.is_by_price else at
-        at = answer.earlier
-    return -1
 
 
 def _listed(
     machine: Machine, network: Network, searches: Searches, shape: int, drawbacks: int, steps: int
 ) -> tuple[Options, ...]:
-    answered, latest = searches.latest[shape]
-    at = latest
+    at = searches.latest[shape]
     while at >= 0:
         listed = searches.listed[at]
         if listed.drawbacks == drawbacks and listed.steps == steps:
             return listed.sharings
         at = listed.earlier
     options = _sharings(machine, network.shapes[shape], drawbacks, steps)
-    searches.latest[shape] = answered, len(searches.listed)
-    searches.listed.append(Listed(drawbacks, steps, options, latest))
+    searches.listed.append(Listed(drawbacks, steps, options, searches.latest[shape]))
+    searches.latest[shape] = len(searches.listed) - 1
     return options
 
 

@@ -13,6 +13,7 @@ from systola.model.search.choice import Choice
 from systola.model.search.ladder import shortened
 from systola.model.search.mapper import Aim, choice_of
 from systola.model.search.network import Network
+from systola.model.search.searches import Question, Searches, recalled, remember
 
 
 class Stripes(NamedTuple):
@@ -77,3 +78,17 @@ def piece_choice(machine: Machine, job: Job, aim: Aim, choice: Choice, steps: in
     tiling = Tiling(g, shortened(job, m, steps), k, n, m_outer, held)
     cycles = schedule_cycles(machine, job, tiling)
     return choice_of(machine, job, aim, tiling, cycles, choice.granules)
+
+
+def shorter_piece(
+    machine: Machine, network: Network, aim: Aim, searches: Searches, work: Work, steps: int
+) -> Choice:
+    """Return the `piece_choice` of a work, which the searches may remember."""
+    whole, choice = min(work.stripes.steps, work.stripes.total), work.choice
+    question = Question(work.shape, aim.objective, work.resident, whole, steps)
+    at = recalled(searches, question, choice.granules)
+    if at >= searches.own_from:
+        return searches.answers[at].choice
+    piece = piece_choice(machine, job_of_work(machine, network, work), aim, choice, steps)
+    remember(searches, question, choice.granules, piece)
+    return piece

@@ -110,13 +110,21 @@ def answer(
 
                 seed = question.search["seed"]
                 search(space, goals, designs, seed, lambda at: pieces.evaluate(at).collect())
-                rows = store.scan(range(pieces.count)).sort(DESIGN)
             else:
-                rows = pieces.evaluate(range(designs))
+                pieces.evaluate(space.listed())
         report("finding the front", 1)
-        found = question.answered(mark_front(rows, goals, space.keys).collect(engine="streaming"))
+        rows = mark_front(store.scan(range(pieces.count)), goals, space.keys)
+        found = question.answered(_by_design(rows.collect(engine="streaming")))
         store.finish(found.table, found.caveats)
     return found
+
+
+def _by_design(table: pl.DataFrame) -> pl.DataFrame:
+    """Sort a column at a time, so that there are never two copies of the table."""
+    if table[DESIGN].is_sorted():
+        return table
+    order = table[DESIGN].arg_sort()
+    return pl.DataFrame([table.drop_in_place(name).gather(order) for name in table.columns])
 
 
 class _Pieces:
@@ -135,7 +143,7 @@ class _Pieces:
         self._designs, self._progress = designs, progress
         self.count = self._done = 0
 
-    def evaluate(self, indices: Sequence[int]) -> pl.LazyFrame:
+    def evaluate(self, indices: Sequence[int] | pl.Series) -> pl.LazyFrame:
         size = min(max(len(indices) // PIECES, self._least), MAX_PIECE)
         starts = range(0, len(indices), size)
         numbers = range(self.count, self.count + len(starts))

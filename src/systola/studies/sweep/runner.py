@@ -1,5 +1,6 @@
 """Where the pieces of a sweep are evaluated: here, on this computer's cores, or on Dask."""
 
+import gc
 import os
 import signal
 import time
@@ -92,7 +93,7 @@ def _cores(work: Work, workers: int | None) -> Iterator[Runner]:
     cores = loky.cpu_count()
     count = min(workers or cores, cores)
     pool = loky.ProcessPoolExecutor(
-        count, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD
+        count, initializer=_serve, initargs=(os.getpid(), gc.get_threshold()), env=ONE_THREAD
     )
     try:
         yield partial(_in_order, partial(pool.submit, work), lambda: count)
@@ -108,7 +109,7 @@ def _cores(work: Work, workers: int | None) -> Iterator[Runner]:
         pool.shutdown()
 
 
-def _serve(parent: int) -> None:
+def _serve(parent: int, gc_threshold: tuple[int, ...]) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
 
     def watch() -> None:
@@ -117,6 +118,7 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(*gc_threshold)
     Thread(target=watch, daemon=True).start()
 
 

@@ -25,6 +25,7 @@ DESIGN = "design"
 ARRAY_SHAPE = "array.shape"
 NODE = "technology.node"
 KEYS = (*dotted_keys(NPUConfig), ARRAY_SHAPE, BATCH)
+MEMORY_KEYS = ("sram.size_kib", "dram.")
 MAX_DESIGNS = 20_000_000
 """The most that one sweep evaluates. A search may look into a larger space."""
 MAX_VALUES = 1_000_000
@@ -79,11 +80,22 @@ class Space:
         """Return the design that has each key's value at the given position."""
         return sum(int(at) * stride for at, stride in zip(positions, self._strides, strict=True))
 
-    def frame(self, indices: Sequence[int]) -> pl.DataFrame:
+    def frame(self, indices: Sequence[int] | pl.Series) -> pl.DataFrame:
         """Return a row for each design: its number, and its value of each key."""
         designs = pl.Series(DESIGN, indices, pl.Int64)
         columns = zip(self._columns, self._strides, strict=True)
         return pl.DataFrame([designs, *(c.gather(designs // s % len(c)) for c, s in columns)])
+
+    def listed(self) -> pl.Series:
+        """Return all designs, in an order in which the memories change fastest.
+
+        Designs that differ only in those share most of their searches.
+        """
+        place, designs = pl.int_range(self.size, eager=True), pl.Series([0])
+        axes = zip(self.keys, map(len, self.values), self._strides, strict=True)
+        for _, length, stride in sorted(axes, key=lambda x: x[0].startswith(MEMORY_KEYS))[::-1]:
+            place, designs = place // length, designs + place % length * stride
+        return designs
 
     @cached_property
     def _strides(self) -> list[int]:
