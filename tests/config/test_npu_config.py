@@ -1,16 +1,20 @@
 import json
 import pickle
+import random
 import re
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from cases import random_design
 from hypothesis import given
 from hypothesis import strategies as st
 
-from systola.config import NPUConfig, preset_names, preset_notes
-from systola.config.records import dotted_keys
+from systola.config import NPUConfig, load_technology, machine, preset_names, preset_notes
+from systola.config.records import dotted_keys, flatten
 from systola.config.sources import PRESETS
 from systola.errors import SystolaError
+from systola.model.cost import area, prices
 
 REFERENCE = NPUConfig.load()
 
@@ -236,3 +240,22 @@ def test_a_missing_design_is_explained(tmp_path):
     assert "tpu-v1" in refusal("tpu")
     assert "No such file" in refusal(tmp_path / "absent.toml")
     assert "directory" in refusal(tmp_path)
+
+
+def test_what_is_kept_of_one_design_is_never_given_for_another():
+    rng, base = random.Random(0), NPUConfig.load("edge")
+    changes = [{}]
+    for _ in range(5):
+        changes += [
+            {key: value}
+            for key, value in flatten(random_design(rng).given(), dotted_keys(NPUConfig))
+        ]
+    varied = base.varier()
+    for change in changes:
+        with suppress(SystolaError):
+            design = varied(change)
+            assert design == NPUConfig.load(base.given(), change)
+            table = load_technology(design.technology.node)
+            assert machine._core_of(design) == machine._core_of.__wrapped__(design), change
+            for kept in (area._core, prices._core_prices):
+                assert kept(design, table) == kept.__wrapped__(design, table), change

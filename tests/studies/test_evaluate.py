@@ -4,11 +4,22 @@ import random
 from dataclasses import asdict
 
 import pytest
-from cases import alone, random_attention, random_design, random_layer, random_network
+from cases import (
+    alone,
+    random_attention,
+    random_design,
+    random_fusion,
+    random_layer,
+    random_network,
+)
 
-from systola import NPU, NPUConfig, SystolaError, load_workload
+from systola import NPU, NPUConfig, SystolaError, kernels, load_workload
+from systola.kernels import references
 from systola.model.estimate import NOTHING_FITS
-from systola.studies.sweep.evaluate import Study, evaluate
+from systola.model.search import running
+from systola.studies.sweep.evaluate import Study, evaluate, is_worth_compiling
+
+NETWORKS = [load_workload("resnet18"), load_workload("mobilenet-v2")]
 
 
 def run_row(config, workload, level="analytical", objective="latency"):
@@ -62,3 +73,57 @@ def test_counts_past_64_bits_are_a_reason_and_not_a_wrapped_number():
     study = Study((load_workload("2000000x2000000x2000000"),), (1,), NPUConfig.load())
     slow = {"array.shape": "1x1", "dram.bandwidth_gb_s": 0.001}
     assert "64-bit" in evaluate(study, [slow], compiled=True)["error"][0]
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_designs_that_are_searched_together_get_what_each_gets_alone(compiled):
+    rng = random.Random(compiled)
+    for case in range(120 if compiled else 3):
+        keys, workload = random_fusion(rng, case % 4 == 1 and "sum")
+        config = random_design(rng, **keys)
+        if case % 3 == 0:
+            config, workload = (
+                NPUConfig.load("edge"),
+                rng.choice(NETWORKS if compiled else [workload]),
+            )
+        points = [
+            {
+                "sram.size_kib": config.sram.size_kib * rng.choice([0.3, 0.5, 0.9, 1, 1.2, 2, 8]),
+                "dram.bandwidth_gb_s": rng.choice([0.5, 0.5, 30]),
+                "technology.node": rng.choice(["45nm", "7nm"]),
+                "schedule.keep_weights": rng.random() < 0.2,
+                "batch": rng.choice([1, 1, 1, 2]),
+            }
+            for _ in range(16)
+        ]
+        study = Study((workload,), (1,), config, objective=rng.choice(["latency"] * 4 + ["edp"]))
+        alone_rows = [evaluate(study, [x], compiled=compiled).row(0) for x in points]
+        assert evaluate(study, points, compiled=compiled).rows() == alone_rows, case
+
+
+def test_a_report_and_its_advice_are_the_same_from_the_compiled_search(monkeypatch):
+    npu, workload = NPU(NPUConfig.load("gemmini")), load_workload("resnet18", batch=2)
+
+    def answers(patience_s):
+        monkeypatch.setattr(kernels, "PATIENCE_S", patience_s)
+        spent_s, report = running.runner.spent_s, npu.estimate(workload)
+        return report, npu.advice(workload, report), running.runner.spent_s > spent_s
+
+    monkeypatch.setattr(running, "COMPILE_S", 0)
+    *interpreted, was_interpreted = answers(float("inf"))
+    assert was_interpreted
+    assert answers(0) == (*interpreted, False)
+
+
+def test_the_kernel_gets_more_room_when_it_runs_out(monkeypatch):
+    study = Study((load_workload("resnet18"),), (1,), NPUConfig.load("edge"))
+    monkeypatch.setattr(references, "FIRST_ARENA_BYTES", 1024)
+    monkeypatch.setattr(references, "_arenas", [])
+    assert evaluate(study, [{}], compiled=True).equals(evaluate(study, [{}], compiled=False))
+    assert len(references._arenas[0][0]) > 1024
+
+
+def test_a_large_sweep_compiles_even_if_its_work_is_small():
+    study = Study((load_workload("tiny"),), (1,), NPUConfig.load())
+    assert is_worth_compiling(study, 2500)
+    assert not is_worth_compiling(study, 25)
