@@ -11,12 +11,12 @@ from systola.model.results import Objective, Report
 from systola.program.image import Program, Region
 from systola.simulation.inference import Inference
 from systola.trained.load import load_trained
-from systola.trained.network import Coding
+from systola.trained.network import TensorCoding
 from systola.workload.layers import Workload
 
 
 class Placed(NamedTuple):
-    coding: Coding
+    coding: TensorCoding
     region: Region
 
 

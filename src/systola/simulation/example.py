@@ -25,7 +25,7 @@ from systola.sim.numerics.network import Evaluation
 from systola.sim.numerics.seeded import seeded_values
 from systola.simulation.bundle import Placed, bundle_of, inference_of
 from systola.simulation.chips import PATIENCE
-from systola.trained.network import Coding
+from systola.trained.network import TensorCoding
 from systola.trained.samples import Samples
 from systola.workload import product
 from systola.workload.layers import Workload
@@ -96,8 +96,8 @@ def _small_example(config: NPUConfig) -> Example:
     program.results[0].write(after, results)
     icarus_files = job_files(config, program, 100 * PATIENCE * cycles)
     icarus_files["expected.bin"] = after.tobytes()
-    inputs = [Placed(Coding("a", 1.0, 0), program.given[0, 0])]
-    outputs = [Placed(Coding("c", 1.0, 0), program.results[0])]
+    inputs = [Placed(TensorCoding("a", 1.0, 0), program.given[0, 0])]
+    outputs = [Placed(TensorCoding("c", 1.0, 0), program.results[0])]
     given, expected = _packed(inputs, [values.given[0, 0]]), _packed(outputs, [results])
     inputs[0].region.rows(program.image)[:] = 0  # so that only the driver can have put it there
     return Example(program, cycles, inputs, outputs, given, expected, icarus_files)

@@ -10,7 +10,7 @@ from systola.program import arithmetic
 from systola.program.arithmetic import NO_LIMIT, Finish, sum_shift
 from systola.program.elements import Matrix
 from systola.program.values import LayerValues
-from systola.trained.network import Coding
+from systola.trained.network import TensorCoding
 
 LOW, HIGH = -128, 127
 CODES = np.arange(256, dtype=np.uint8).view(np.int8)
@@ -41,7 +41,12 @@ def passing_values(zero: int, padding: int = 0) -> LayerValues:
 
 
 def pair_finish(
-    kind: str, first: Coding, second: Coding, result: Coding, *, rounds_twice: bool
+    kind: str,
+    first: TensorCoding,
+    second: TensorCoding,
+    result: TensorCoding,
+    *,
+    rounds_twice: bool,
 ) -> Finish:
     """Return the drain's fields for a sum or a product. Its terms go to a common scale first."""
     common = 2 * max(first.scale, second.scale)

@@ -30,7 +30,7 @@ class Port(NamedTuple):
         return self.shape if len(self.shape) > 1 else (1, *self.shape)
 
 
-class Coding(NamedTuple):
+class TensorCoding(NamedTuple):
     """A tensor of the file as the chip holds it: real value = scale × (int8 code − zero point)."""
 
     name: str
@@ -50,8 +50,8 @@ class Trained:
     """Second tensors that are stored in the file. Their rows repeat as often as is needed."""
     inputs: Sequence[Port]
     outputs: Sequence[Port]
-    given: Mapping[Place, Coding]
-    results: Sequence[Coding]
+    given: Mapping[Place, TensorCoding]
+    results: Sequence[TensorCoding]
     feed: Callable[[Sequence[Matrix]], Mapping[Place, Matrix]]
     """The host's work before the chip: from one batch of `inputs` to the rows of all `given`."""
     collect: Callable[[Sequence[Matrix], Mapping[int, Matrix]], Sequence[Matrix]]

@@ -12,13 +12,13 @@ from systola.program.format import FORMAT
 from systola.program.image import Memory, Region
 from systola.program.rules import mark_of
 from systola.rtl.emit.templates import ip_text, licensed
-from systola.trained.network import Coding
+from systola.trained.network import TensorCoding
 
 HEADER = "systola_program.h"
 BYTES_A_LINE = 16
 BLOCK_LINES = 2**10
 
-Tensors = Sequence[tuple[Coding, Region]]
+Tensors = Sequence[tuple[TensorCoding, Region]]
 
 
 def c_name(workload: str) -> str:

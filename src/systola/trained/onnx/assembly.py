@@ -9,7 +9,7 @@ from onnx import ModelProto, helper
 from systola.errors import SystolaError, quote
 from systola.program.elements import Matrix
 from systola.program.values import LayerValues
-from systola.trained.network import SECOND, Coding, Place, Port, Trained
+from systola.trained.network import SECOND, Place, Port, TensorCoding, Trained
 from systola.trained.onnx.boundary import Collect, Crossing, Feed
 from systola.trained.onnx.checks import check_layers, check_nodes, node_of
 from systola.trained.onnx.host import Host
@@ -83,7 +83,7 @@ class _Assembly:
             constants,
             inputs,
             self._try_out(feed, collect, inputs),
-            {place: Coding(file_name(x.tensor), *x.code.grid) for place, x in given.items()},
+            {place: TensorCoding(file_name(x.tensor), *x.code.grid) for place, x in given.items()},
             [self._result(index) for index in range(len(self.layers))],
             feed,
             collect,
@@ -100,10 +100,10 @@ class _Assembly:
                 raise
             raise SystolaError(f"{path}: {node.label} {quote(node.name)}: {error}") from None
 
-    def _result(self, index: int) -> Coding:
+    def _result(self, index: int) -> TensorCoding:
         origin = self.origins[index]
         tensor = origin.nodes[-1].outputs[0] if origin.nodes else origin.result.tensor
-        return Coding(file_name(origin.result.tensor), *self._code(index, tensor).grid)
+        return TensorCoding(file_name(origin.result.tensor), *self._code(index, tensor).grid)
 
     def _code(self, index: int, tensor: str) -> Code:
         if tensor not in self.graph.codes:

@@ -18,7 +18,7 @@ from systola.trained.arithmetic import (
     passing_values,
     split_factors,
 )
-from systola.trained.network import Coding
+from systola.trained.network import TensorCoding
 from systola.trained.onnx.host import Host, Routine
 from systola.trained.onnx.operators import Operation, operation
 from systola.trained.onnx.products import product_of
@@ -130,7 +130,7 @@ def _combined(
         values = passing_values(first.zero)
     elif values.finish.zero != first.zero:
         raise UnsupportedError(node, "it reads its input with another zero point than that has")
-    codings = (Coding("", *grid) for grid in (first, second, _result_code(host, node).grid))
+    codings = (TensorCoding("", *grid) for grid in (first, second, _result_code(host, node).grid))
     finish = pair_finish(layer.second.kind, *codings, rounds_twice=False)
     if node.op == "Sub":
         finish = finish._replace(negates_first=is_swapped, negates_second=not is_swapped)

@@ -8,7 +8,7 @@ import numpy as np
 from systola.errors import SystolaError, quote
 from systola.program.arithmetic import Finish
 from systola.trained.arithmetic import HIGH, LOW, pair_finish, split_factors
-from systola.trained.network import Coding
+from systola.trained.network import TensorCoding
 from systola.workload.tflite.file import Graph, Operator, Tensor
 from systola.workload.tflite.roles import PAIRS
 
@@ -20,11 +20,11 @@ class UnsupportedError(Exception):
     """An operator has a form that is not computed. The message follows its name."""
 
 
-def coding_of(tensor: Tensor) -> Coding:
+def coding_of(tensor: Tensor) -> TensorCoding:
     scales, zeros = tensor.scales.tolist(), tensor.zero_points.tolist()
     if len(scales) != 1 or len(zeros) != 1 or not 0 < scales[0] < inf or abs(zeros[0]) > 255:
         raise SystolaError(f"{quote(tensor.name)} has no single scale; quantise the model again")
-    return Coding(tensor.name, scales[0], zeros[0])
+    return TensorCoding(tensor.name, scales[0], zeros[0])
 
 
 def nearest(x: Any) -> Any:
@@ -32,7 +32,7 @@ def nearest(x: Any) -> Any:
     return np.trunc(np.float64(x) + np.copysign(0.5, x))
 
 
-def limits_of(real: tuple[float, float], coding: Coding) -> tuple[int, int]:
+def limits_of(real: tuple[float, float], coding: TensorCoding) -> tuple[int, int]:
     codes = nearest(np.array(real, np.float32) / np.float32(coding.scale)) + coding.zero_point
     low, high = codes.clip(LOW, HIGH).astype(int).tolist()
     return low, high

@@ -8,7 +8,7 @@ import numpy as np
 
 from systola.program.arithmetic import rescale, split_factor
 from systola.program.elements import Matrix
-from systola.trained.network import Coding
+from systola.trained.network import TensorCoding
 
 ONE = 2**31
 DIFFERENCE_BITS = 26
@@ -60,7 +60,7 @@ def softmax(codes: Matrix, scale: float) -> Matrix:
     return shares
 
 
-def hard_swish(codes: Matrix, old: Coding, new: Coding) -> Matrix:
+def hard_swish(codes: Matrix, old: TensorCoding, new: TensorCoding) -> Matrix:
     """Return the results in 16-bit arithmetic, without their zero point and not yet clamped."""
 
     def split(factor: np.float32) -> tuple[int, int]:
