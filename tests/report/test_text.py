@@ -2,6 +2,7 @@ import pytest
 
 from systola.errors import printable
 from systola.report import text
+from systola.report.terminal.sweep import key_title
 
 
 @pytest.mark.parametrize(
@@ -29,3 +30,8 @@ from systola.report import text
 )
 def test_wording(show, value, expected):
     assert show(value) == expected
+
+
+def test_a_sweeps_heading_says_which_key_it_is():
+    keys = ("dram.bandwidth_gb_s", "software.kv_reread_gb_s", "system.link_gb_s", "clock_ghz")
+    assert list(map(key_title, keys)) == ["dram GB/s", "kv_reread GB/s", "link GB/s", "GHz"]

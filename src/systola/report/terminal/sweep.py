@@ -27,6 +27,8 @@ DTYPE_FRONT_ROWS = 3
 Row = dict[str, Any]
 
 UNIT_ENDINGS = {"_kib": "KiB", "_gib": "GiB", "_gb_s": "GB/s", "_ghz": "GHz", "_mhz": "MHz"}
+PLAIN_QUANTITIES = ("size", "bandwidth", "clock")
+"""Their units say what they are."""
 
 
 def sweep_page(answer: Answer, sources: Sources | None = None) -> Group:
@@ -225,11 +227,12 @@ def pick_metrics(goals: Goals, keys: Sequence[str]) -> list[Metric]:
 
 
 def key_title(key: str) -> str:
-    """Shorten a key as far as it stays clear: `rows`, `sram KiB`, `dram GB/s`."""
+    """Shorten a key as far as it stays clear: `rows`, `sram KiB`, `kv_reread GB/s`."""
     section, _, name = key.rpartition(".")
     for ending, unit in UNIT_ENDINGS.items():
         if name.endswith(ending):
-            return f"{section} {unit}".strip()
+            stem = name.removesuffix(ending)
+            return f"{section if stem in PLAIN_QUANTITIES else stem} {unit}".strip()
     return name if section == "array" else key
 
 
