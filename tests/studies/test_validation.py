@@ -69,17 +69,25 @@ def test_spellings_of_one_measurement(table, text, options):
         ("M;K;N;time_us\n8;64;32;1,500", "decimals or thousands"),
         ("M,K,N,time\n8,64,32,1us\n8,64,32,9cycles", "mixed"),
         ("h,w,cin,cout,kernel,time_us\n8,8,4,4,3,1", "padding"),
-        ("workload,time_ms\nresnet-18,1", "knows no workload in 'resnet-18'"),
+        ("workload,time_ms\nresnet19,1", "knows no workload in 'resnet19'"),
+        ("workload,time_ms\nresnet18,1\n.,1", "line 3.*is a folder"),
         ("workload,time_ms\nabsent.onnx,1", "line 2.*absent.onnx"),
         ("workload,prefill,time_ms\n8x8x8,5,1", "only for a transformer"),
         ("workload,tile_m,time_ms\nresnet18,5,1", "only for a single product"),
         ("workload,tokens_per_s\ngpt2,100", "makes none"),
         ("workload,decode,tokens_per_s_per_chip\ngpt2,9,100", "number of chips"),
         ("workload,input_len,time_ms\ngpt2,9,100", "'input_len' seems to change"),
-        ("workload,batch_size,time_ms\nresnet18,8,100", "'batch_size' seems to change"),
+        ("workload,resolution,time_ms\nresnet18,320,100", "'resolution' seems to change"),
+        ("workload,N,time_ms\nresnet18,8,100", "'N' seems to change"),
+        ("workload,weight_dtype,time_ms\ngpt2,int4,100", "'weight_dtype' seems to change"),
+        ("workload,batch,latency per image (ms)\nresnet18,8,3", "line 2.*time of one input"),
+        ("workload,prefill,generate,latency ms/token\ngpt2,8,8,3", "time of one token"),
+        ("workload,prefill,generate,TTFT (ms)\ngpt2,8,8,3", "time of the first token"),
+        ("workload;decode;tok/s\ngpt2;8;5.586\ngpt2;9;591", "'5.586' could have decimals"),
+        ("workload,decode,tok/s\ngpt2,8,30 fps", "the rate is '30 fps'"),
         ("workload,groups,time_ms\nresnet18,2,100", "only for a single layer"),
         ("workload,batch,time_ms\nresnet18,0,100", "batch"),
-        ("workload,fps\nresnet18,30", "inputs_per_s=HEADING"),
+        ("workload,throughput\nresnet18,30", "inputs_per_s=HEADING"),
     ],
 )
 def test_what_is_ambiguous_or_wrong_is_refused(table, text, cause):
@@ -232,6 +240,31 @@ def test_other_columns_are_named_and_utf8_stays_utf8(table):
     read = read_measurements(table("M,K,N,Time (\u03bcs),remark\n64,64,64,9,fine\n"))
     assert read.rows[0].value == pytest.approx(9e-6)
     assert "'remark'" in read.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [
+        ("Model,KV260\nNetwork,Batch size,Latency (ms)\nResNet-18,2,4", "resnet18, batch 2"),
+        ("workload,batch,prefill,FPS\nMobileNetV2,2,-,500", "mobilenet-v2, batch 2"),
+        ("workload,latency per image (ms)\nresnet18,4", "resnet18"),
+        ("workload,prefill,TTFT (ms)\ngpt2,8,4", "gpt2, prefill 8"),
+        ("workload,decode,TPOT (ms)\ngpt2,8,4", "gpt2, decode 8"),
+        ("model,decode,chips,Throughput (out tok/s/GPU)\nGPT-2,8,2,125", "gpt2, decode 8"),
+        ("model,decode,Tokens per second\ngpt2,8,250 tok/s", "gpt2, decode 8"),
+    ],
+)
+def test_spellings_of_a_whole_run(table, text, label):
+    (row,) = read_measurements(table(text)).rows
+    assert (row.label, row.value) == (label, pytest.approx(0.004))
+
+
+def test_notes_warn_of_another_chip_and_of_repeats_that_differ(table):
+    text = "gpu,M,K,N,mode,lab,time_us\nH100 SXM,8,8,8,eco,x,9\nH100 SXM,8,8,8,boost,x,4"
+    first, *_, last = read_measurements(table(text), chip_name="a100").notes
+    assert first == "The table's gpu is 'h100 sxm', and not a100."
+    assert last.startswith("Rows that differ in 'mode' count as repeats")
+    assert "gpu" not in " ".join(read_measurements(table(text), chip_name="h100").notes)
 
 
 def test_a_derived_bandwidth_can_be_fitted(table):

@@ -9,7 +9,13 @@ from systola.errors import SystolaError, quote, suggest
 
 CYCLES = "cycles"
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-RATES = ("tokens_per_s_per_chip", "tokens_per_s", "inputs_per_s")
+_TOKEN_RATE, _PER_SECOND = "(out|output)?tok(ens?)?", "per(s|sec|second)"
+RATES = {
+    "tokens_per_s_per_chip": f"{_TOKEN_RATE}{_PER_SECOND}per(chip|gpu)",
+    "tokens_per_s": f"{_TOKEN_RATE}{_PER_SECOND}",
+    "inputs_per_s": f"(input|image|frame)s?{_PER_SECOND}|fps",
+}
+"""Each with its spellings."""
 TIME, SKIP = "time", "_"
 
 MATMUL = ("m", "k", "n")
@@ -33,6 +39,7 @@ _FORMS: dict[tuple[str, ...], tuple[str, ...]] = {
 FIELDS = tuple(
     dict.fromkeys((*(x for form in _FORMS.items() for part in form for x in part), *_OF_ANY_ROW))
 )
+_SYNONYMS = {"network": "workload", "batchsize": "batch", "precision": "dtype", "datatype": "dtype"}
 
 _UNITS = {
     "s": "s|secs?|seconds?",
@@ -43,10 +50,21 @@ _UNITS = {
 }
 _SCALES = r"[x×]?10+x?|[x×]?1e\d+|[kmg]|[kmg]cycles?|kilo\w*|mega\w*|thousands?|[mb]illions?"
 _OTHER_WORK = (
-    r"b|bs|n?heads?|num.*|count|iters?|iterations?|[tp]p|[io]sl|n?(gpus|devices)|precision|datatype"
+    r"b|bs|n?heads?|num.*|count|iters?|iterations?|[tp]p|[io]sl|n?(gpus|devices)"
     r"|prefill|decode|generate|draft|.*(len|length|tokens)"
     r"|.*(batch|stride|pad|group|dilation|seq|prompt|context|parallel).*"
 )
+_OTHER_NETWORK = (
+    r"[nhw]|height|width|(input|image|img)s?(size|shape)?|resolution|size|cores|sparsity"
+    r"|quant.*|.*(dtype|precision)"
+)
+"""These change a workload that is given by its name. A layer's own sizes already hold them."""
+_PARTS = {
+    "the first token": r"ttft|first tok(en)?|prefill|prompt",
+    "one token": r"tpot|itl|tok(en)?|step|decod(e|ing)",
+    "one input": r"per (image|img|input|frame|sample|sequence)",
+}
+"""The parts of a run, each with the words by which the heading of a time names it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +145,7 @@ def layout_of(header: Sequence[str], naming: Naming, time: str | None, unit: str
         taken = {*columns.values(), *(at for at, field in enumerate(fields) if field == SKIP)}
         index = next(iter(named.values())) if named else _measured_column(header, taken)
     heading = header[index] if index < len(header) else ""
-    rate = next((x for x in RATES if named.get(x) == index), None) or _rate_of(heading)
+    rate = next((x for x in RATES if named.get(x) == index), None) or rate_of(heading)
     if rate and unit:
         raise SystolaError(f"--unit is for a time, and the table gives {rate}; drop it")
     columns[TIME] = index
@@ -140,20 +158,28 @@ def layout_of(header: Sequence[str], naming: Naming, time: str | None, unit: str
     return Layout(columns, sizes, shown, rate or _time_unit(heading, unit), unread)
 
 
-def may_change_the_work(heading: str) -> bool:
+def may_change_the_work(heading: str, sizes: Sequence[str]) -> bool:
     """Tell whether a column that is not read sounds like a size or a setting."""
     is_measured = _is_time(heading) or _is_rate(heading)
-    return not is_measured and re.fullmatch(_OTHER_WORK, plain(heading)) is not None
+    names = _OTHER_WORK + f"|{_OTHER_NETWORK}" * (sizes[0] in NAMES)
+    return not is_measured and re.fullmatch(names, plain(heading)) is not None
+
+
+def part_timed(heading: str) -> str | None:
+    """Return the part of a run that a heading such as `ms/token` says was timed."""
+    text = " ".join(_words(heading.replace("/", " per ")))
+    return next((x for x, words in _PARTS.items() if re.search(rf"\b({words})\b", text)), None)
+
+
+def rate_of(text: str) -> str | None:
+    name = plain(text.replace("/", "per")).removeprefix("throughput")
+    return next((x for x, spellings in RATES.items() if re.fullmatch(spellings, name)), None)
 
 
 def _field_of(heading: str) -> str | None:
     """Timeloop and DOSA put `prob.` before a layer's sizes."""
     name = plain(heading.lower().removeprefix("prob."))
-    return next((field for field in FIELDS if plain(field) == name), None)
-
-
-def _rate_of(heading: str) -> str | None:
-    return next((x for x in RATES if plain(x) == plain(heading.replace("/", "per"))), None)
+    return next((field for field in FIELDS if plain(field) == name), _SYNONYMS.get(name))
 
 
 def _sizes_among(fields: Sequence[str | None]) -> tuple[str, ...] | None:
@@ -164,7 +190,7 @@ def _named(text: str) -> str:
     name = text.strip().lower()
     if name in ("", SKIP, "-"):
         return SKIP
-    if field := TIME if name == TIME else _field_of(name) or _rate_of(name):
+    if field := TIME if name == TIME else _field_of(name) or rate_of(name):
         return field
     known = (*FIELDS, TIME, *RATES, SKIP)
     raise SystolaError(f"--columns: unknown {quote(name)}; {suggest(name, known)}")
@@ -175,7 +201,7 @@ def _words(heading: str) -> list[str]:
 
 
 def _is_rate(heading: str) -> bool:
-    return "per" in _words(heading) or "/" in heading
+    return "per" in _words(heading) or "/" in heading or rate_of(heading) is not None
 
 
 def _is_time(heading: str) -> bool:
@@ -189,7 +215,7 @@ def _measured_column(header: Sequence[str], taken: set[int]) -> int:
         raise SystolaError("no column is the time; name one, as in --columns m,n,k,time")
     free = {at: text for at, text in enumerate(header) if text and at not in taken}
     found = [at for at, text in free.items() if _is_time(text)]
-    found = found or [at for at, text in free.items() if _rate_of(text)]
+    found = found or [at for at, text in free.items() if rate_of(text)]
     if len(found) != 1:
         choices = ", ".join(quote(free[at]) for at in (found or list(free))[:12]) or "none"
         raise SystolaError(

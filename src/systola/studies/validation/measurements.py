@@ -19,13 +19,17 @@ from systola.studies.validation.columns import (
     ORDERS,
     RATES,
     SECONDS,
+    TILE,
     TIME,
+    TOKENS,
     Layout,
     Naming,
     column_of,
     layout_of,
     may_change_the_work,
+    part_timed,
     plain,
+    rate_of,
     unit_of,
 )
 from systola.studies.validation.workloads import given_size, workload_of
@@ -34,6 +38,7 @@ from systola.workload.topology import read_rows
 
 VALUE_RANGE = (1e-12, 1e18)
 LISTED = 6
+BLANKS = ("-", "–", "—", "n/a", "na")
 DTYPE_NAMES: dict[str, OperandDtype] = {dtype: dtype for dtype in DTYPES} | {
     "float16": "fp16",
     "half": "fp16",
@@ -45,6 +50,8 @@ DTYPE_NAMES: dict[str, OperandDtype] = {dtype: dtype for dtype in DTYPES} | {
 }
 Row = tuple[int, list[str]]
 """A line's number and its cells."""
+Run = tuple[str, Workload, OperandDtype | None, int | None]
+"""The fields of a `Measurement` that its repeats share."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,18 +96,20 @@ def read_measurements(
         filters = {column_of(header, x, "--where"): y for x, y in (where or {}).items()}
         rows, notes = _of_one_chip(layout, _chosen(header, rows, filters), chip_name)
         _refuse_unread_sizes(layout, rows, filters)
-    has_decimal_comma = any(_has_decimal_comma(_cell(x, layout.columns[TIME])) for _, x in rows)
+        _refuse_points_of_thousands(layout, values := _values(rows, layout.columns[TIME]))
+    has_decimal_comma = any(map(_has_decimal_comma, values))
 
     @cache
     def run_of(*texts: tuple[str, str]) -> tuple[str, Workload] | None:
         folder = path.parent
         return workload_of(layout.sizes, dict(texts), folder, symmetric_padding=symmetric_padding)
 
-    repeats = defaultdict[tuple[str, Workload, OperandDtype | None, int | None], list[float]](list)
+    repeats = defaultdict[Run, list[tuple[float, Row]]](list)
     in_cycles = set[bool]()
     for line, cells in rows:
         with blame(f"{path}, line {line}"):
             texts = {field: _cell(cells, at) for field, at in layout.columns.items()}
+            texts |= {x: "" for x in (*TOKENS, *TILE) if texts.get(x, "").lower() in BLANKS}
             measured, chips = texts.pop(TIME), given_size(texts, "chips")
             if not (run := run_of(*texts.items())):
                 left_out.append(quote(texts[layout.sizes[0]]))
@@ -113,15 +122,18 @@ def read_measurements(
                 raise SystolaError("times and cycles are mixed; keep to one of them")
             if its_unit in RATES:
                 value = _counted(its_unit, run[1], chips) / value
+            else:
+                _refuse_part_of_a_run(layout.heading, run[1])
             own = forced or (_dtype(texts["dtype"]) if texts.get("dtype") else None)
-            repeats[*run, own, chips].append(value * SECONDS.get(its_unit, 1))
+            repeats[*run, own, chips].append((value * SECONDS.get(its_unit, 1), (line, cells)))
     if not repeats:
         raise SystolaError(
             f"{path}: systola knows no workload in {_listed(left_out)}; "
             "give files, built-in names, or MxKxN as in 8x64x32"
         )
-    found = tuple(Measurement(*key, median(x), len(x)) for key, x in repeats.items())
+    found = tuple(Measurement(*run, median(y for y, _ in x), len(x)) for run, x in repeats.items())
     notes += _notes(layout, found, left_out, filters)
+    notes += _unlike_repeats(layout, [[row for _, row in x] for x in repeats.values()])
     return Measurements(printable(path.name), layout.heading, in_cycles.pop(), found, tuple(notes))
 
 
@@ -134,6 +146,8 @@ def _header_and_body(lines: list[Row], naming: Naming) -> tuple[list[str], list[
         header = next((x for _, x in reversed(lines[:start]) if sum(map(bool, x)) > 1), [])
     else:
         start = next((at for at, (_, x) in enumerate(lines, 1) if naming.is_header(x)), 0)
+        while 0 < start < len(lines) and naming.is_header(lines[start][1]):
+            start += 1  # That was a title, such as `Model,KV260`.
         header = lines[start - 1][1] if start else []
     if not (body := [(line, cells) for line, cells in lines[start:] if cells != header]):
         raise SystolaError(
@@ -175,9 +189,13 @@ def _chosen(header: Sequence[str], rows: list[Row], filters: Mapping[int, str]) 
 def _of_one_chip(layout: Layout, rows: list[Row], chip_name: str) -> tuple[list[Row], list[str]]:
     notes = []
     for field, index in layout.columns.items():
-        if field not in CHIP_NAMES or len(names := _values(rows, index)) < 2:
+        if field not in CHIP_NAMES or not any(names := _values(rows, index)):
             continue
         own = [row for row in rows if plain(_cell(row[1], index)) == plain(chip_name)]
+        if len(names) == 1:
+            if plain(chip_name) not in plain(names[0]):
+                notes.append(f"The table's {field} is {quote(names[0])}, and not {chip_name}.")
+            continue
         if not own or "" in names:
             raise SystolaError(
                 f"its rows differ in their {field}: {_listed(list(map(quote, names)))}; "
@@ -192,11 +210,41 @@ def _refuse_unread_sizes(layout: Layout, rows: Sequence[Row], filters: Mapping[i
     """Leaving such a column out would score other work, or merge two rows as repeats."""
     for index, heading in layout.unread.items():
         is_set = set(_values(rows, index)) - {"", "1"}
-        if is_set and index not in filters and may_change_the_work(heading):
+        if is_set and index not in filters and may_change_the_work(heading, layout.sizes):
             raise SystolaError(
                 f"the column {quote(heading)} seems to change what was run; say what it holds, as "
-                "in --columns batch=HEADING, or skip it with --columns _=HEADING"
+                "in --columns batch=HEADING, pick one value with --where HEADING=VALUE, or skip "
+                "it with --columns _=HEADING"
             )
+
+
+def _refuse_part_of_a_run(heading: str, workload: Workload) -> None:
+    """A row's time is that of all it describes, so a part will do only where it is the whole."""
+    language, part = workload.language, part_timed(heading)
+    if part == "one input" and workload.batch > 1:
+        fix = "give the rate under `inputs_per_s`"
+    elif part == "the first token" and language and language.decode_positions:
+        fix = "give only `prefill`"
+    elif part == "one token" and language and (language.prefill_tokens or language.new_tokens > 1):
+        fix = "give only `decode`, the positions that the token attends to"
+    else:
+        return
+    raise SystolaError(
+        f"{quote(heading)} sounds like the time of {part}, but this row runs more; {fix}, or "
+        "rename the column if it holds the time of the whole run"
+    )
+
+
+def _unlike_repeats(layout: Layout, repeats: Sequence[Sequence[Row]]) -> list[str]:
+    differ = [
+        quote(heading)
+        for index, heading in layout.unread.items()
+        if any(len(_values(rows, index)) > 1 for rows in repeats)
+    ]
+    return [
+        f"Rows that differ in {_listed(differ)} count as repeats of one run. If they ran "
+        "different things, pick some with --where."
+    ] * bool(differ)
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -207,7 +255,7 @@ def _notes(
     layout: Layout, rows: Sequence[Measurement], left_out: list[str], filters: Mapping[int, str]
 ) -> list[str]:
     notes = []
-    if layout.sizes[0] in NAMES and any(x.label[0].isdigit() for x in rows):
+    if layout.sizes[0] in NAMES and any(re.match(r"\d+×", x.label) for x in rows):
         notes.append("Shapes are read as M×K×N; a heading such as MxNxK gives another order.")
     if layout.unit in RATES:
         prompt = ", prompt included" * any(x.workload.language for x in rows)
@@ -247,11 +295,28 @@ def _has_decimal_comma(text: str) -> bool:
     return re.match(r"(0,\d+|\d{4,},\d+|[\d.]+,(\d\d?|\d{4,}))(?![\d,.])", digits) is not None
 
 
+def _refuse_points_of_thousands(layout: Layout, values: Sequence[str]) -> None:
+    """Among whole rates such as 591, one such as 5.586 may well be another."""
+    others = [x for x in values if not x.isdecimal()]
+    all_grouped = all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", x) for x in others)
+    if layout.unit in RATES and all_grouped and 0 < len(others) < len(values):
+        raise _doubt("rate", others[0])
+
+
+def _doubt(what: str, text: str) -> SystolaError:
+    return SystolaError(
+        f"the {what} {quote(text)} could have decimals or thousands; "
+        f"write every {what} with a decimal point and no separator of thousands"
+    )
+
+
 def _value(text: str, unit: str | None, has_decimal_comma: bool) -> tuple[float, str]:
     """Return a measured cell's number, and its unit or else the column's."""
     what, example = ("rate", "1500") if unit in RATES else ("time", "1.5ms")
-    match = re.fullmatch(r"\+?([\d.,]+)([eE][-+]?\d+)?([^\W\d]*)", "".join(text.split()))
-    if not match or (match[3] and (unit in RATES or not unit_of(match[3]))):
+    match = re.fullmatch(r"\+?([\d.,]+)([eE][-+]?\d+)?(\D*)", "".join(text.split()))
+    if not match or (
+        match[3] and not (rate_of(match[3]) == unit if unit in RATES else unit_of(match[3]))
+    ):
         raise SystolaError(f"the {what} is {quote(text)}; give a number above 0, such as {example}")
     digits, unit = match[1], unit_of(match[3]) or unit
     if unit is None:
@@ -260,10 +325,7 @@ def _value(text: str, unit: str | None, has_decimal_comma: bool) -> tuple[float,
     could_be_either = re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits) and not has_decimal_comma
     is_doubtful = could_be_either and ("." if unit == CYCLES else ",") in digits
     if is_doubtful or not re.fullmatch(rf"(\d{{1,3}}(\{group}\d{{3}})+|\d*)(\{point}\d*)?", digits):
-        raise SystolaError(
-            f"the {what} {quote(text)} could have decimals or thousands; "
-            f"write every {what} with a decimal point and no separator of thousands"
-        )
+        raise _doubt(what, text)
     value = float("0" + digits.replace(group, "").replace(point, ".") + (match[2] or ""))
     if not VALUE_RANGE[0] <= value <= VALUE_RANGE[1]:
         raise SystolaError(f"the {what} is {quote(text)}; give one from 1e-12 to 1e18")

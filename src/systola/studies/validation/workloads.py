@@ -1,12 +1,21 @@
 """What one row of a table of measurements ran: a layer by its sizes, or a workload by its name."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from systola.errors import SystolaError, quote
-from systola.studies.validation.columns import BY_INPUT, BY_OUTPUT, MATMUL, ORDERS, TILE, TOKENS
+from systola.studies.validation.columns import (
+    BY_INPUT,
+    BY_OUTPUT,
+    MATMUL,
+    ORDERS,
+    TILE,
+    TOKENS,
+    plain,
+)
 from systola.workload import PRODUCTS, load_workload
 from systola.workload.hub import is_on_hub
 from systola.workload.layers import (
@@ -36,6 +45,7 @@ LAYER_NAMES = {
     **dict.fromkeys(("softmax", "layernorm", "rmsnorm"), ("rows", "width")),
 }
 """The sizes that follow each of these in a name such as `softmax_512x512`."""
+BUILT_IN = {plain(name): name for name in (*NETWORKS, *TRANSFORMERS)}
 OF_LAYERS = ("groups", "dilation", "hdilation", "wdilation")
 CHOICES = {"order": ("mnk", "nmk"), "buffering": ("streamed", "panel", "whole")}
 
@@ -59,10 +69,12 @@ def workload_of(
         if len(parts) != len(order):
             raise SystolaError(f"{quote(name)} needs {len(order)} sizes: {' x '.join(order)}")
         return _alone(_named_layer(kind, {**texts, **dict(zip(order, parts, strict=True))}), texts)
-    if is_on_hub(name) or text in NETWORKS or text in TRANSFORMERS:
-        return _whole(name, texts)
-    if re.search(r"\.[a-z]+$", text):
-        return _whole(folder / Path(name.replace("\\", "/")), texts)
+    if is_on_hub(name) or plain(name) in BUILT_IN:
+        return _whole(BUILT_IN.get(plain(name), name), texts)
+    # Path's own methods raise for an unknown user, and for too long a name.
+    path = folder / os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
+    if re.search(r"\.[a-z]+$", text) or (name and os.path.isdir(path)):  # noqa: PTH112
+        return _whole(path, texts)
     if re.match(r"(?!(gemm|matmul|conv)[ _\d-])[^\W\d]", text):
         return None
     raise SystolaError(
