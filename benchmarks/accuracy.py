@@ -1,4 +1,4 @@
-"""Every figure of docs/accuracy.md: `python benchmarks/accuracy.py FOLDER [SET]...`.
+"""The figures of docs/accuracy.md: `python benchmarks/accuracy.py FOLDER [SET]...`.
 
 FOLDER holds the published tables of run times, which docs/contributing/measurements.md lists.
 """
