@@ -46,6 +46,8 @@ def toy_s(m, k, n):
         ("M,K,N,run,time_us\n8,64,32,warm,1.5\n8,64,32,cold,9", {"where": {"Run": "WARM"}}),
         ("GPU,M,K,N,time_us\nA100,8,64,32,1.5\nh100,8,64,32,1", {"chip_name": "a100"}),
         ("\ufeffWorkload;Inputs/s\n8x64x32;666 666,67", {}),
+        ("Shape (MxNxK),time_us\n8x32x64,1.5\nbert_base,9", {}),
+        ("shape,size,time_us\n8x64x32,small,1.5", {}),
         ("M,K,N,time_us\n8,64,32,90\n8,64,32,1.5\n8,64,32,1", {}),
     ],
 )

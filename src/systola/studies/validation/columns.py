@@ -158,10 +158,10 @@ def layout_of(header: Sequence[str], naming: Naming, time: str | None, unit: str
     return Layout(columns, sizes, shown, rate or _time_unit(heading, unit), unread)
 
 
-def may_change_the_work(heading: str, sizes: Sequence[str]) -> bool:
+def may_change_the_work(heading: str, *, of_networks: bool) -> bool:
     """Tell whether a column that is not read sounds like a size or a setting."""
     is_measured = _is_time(heading) or _is_rate(heading)
-    names = _OTHER_WORK + f"|{_OTHER_NETWORK}" * (sizes[0] in NAMES)
+    names = _OTHER_WORK + f"|{_OTHER_NETWORK}" * of_networks
     return not is_measured and re.fullmatch(names, plain(heading)) is not None
 
 
@@ -177,8 +177,9 @@ def rate_of(text: str) -> str | None:
 
 
 def _field_of(heading: str) -> str | None:
-    """Timeloop and DOSA put `prob.` before a layer's sizes."""
+    """Timeloop and DOSA put `prob.` before a layer's sizes, and people write `Shape (MxNxK)`."""
     name = plain(heading.lower().removeprefix("prob."))
+    name = order if (order := name.removeprefix("shape")) in ORDERS else name
     return next((field for field in FIELDS if plain(field) == name), _SYNONYMS.get(name))
 
 

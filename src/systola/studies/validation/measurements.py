@@ -208,9 +208,15 @@ def _of_one_chip(layout: Layout, rows: list[Row], chip_name: str) -> tuple[list[
 
 def _refuse_unread_sizes(layout: Layout, rows: Sequence[Row], filters: Mapping[int, str]) -> None:
     """Leaving such a column out would score other work, or merge two rows as repeats."""
+    names = _values(rows, layout.columns[layout.sizes[0]]) if layout.sizes[0] in NAMES else []
+    of_networks = not all(re.fullmatch(r"\D*\d+(\s*[x×]\s*\d+)+", name) for name in names)
     for index, heading in layout.unread.items():
         is_set = set(_values(rows, index)) - {"", "1"}
-        if is_set and index not in filters and may_change_the_work(heading, layout.sizes):
+        if (
+            is_set
+            and index not in filters
+            and may_change_the_work(heading, of_networks=of_networks)
+        ):
             raise SystolaError(
                 f"the column {quote(heading)} seems to change what was run; say what it holds, as "
                 "in --columns batch=HEADING, pick one value with --where HEADING=VALUE, or skip "

@@ -45,7 +45,6 @@ LAYER_NAMES = {
     **dict.fromkeys(("softmax", "layernorm", "rmsnorm"), ("rows", "width")),
 }
 """The sizes that follow each of these in a name such as `softmax_512x512`."""
-BUILT_IN = {plain(name): name for name in (*NETWORKS, *TRANSFORMERS)}
 OF_LAYERS = ("groups", "dilation", "hdilation", "wdilation")
 CHOICES = {"order": ("mnk", "nmk"), "buffering": ("streamed", "panel", "whole")}
 
@@ -69,8 +68,8 @@ def workload_of(
         if len(parts) != len(order):
             raise SystolaError(f"{quote(name)} needs {len(order)} sizes: {' x '.join(order)}")
         return _alone(_named_layer(kind, {**texts, **dict(zip(order, parts, strict=True))}), texts)
-    if is_on_hub(name) or plain(name) in BUILT_IN:
-        return _whole(BUILT_IN.get(plain(name), name), texts)
+    if source := name if is_on_hub(name) else _built_in(text, texts):
+        return _whole(source, texts)
     # Path's own methods raise for an unknown user, and for too long a name.
     path = folder / os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
     if re.search(r"\.[a-z]+$", text) or (name and os.path.isdir(path)):  # noqa: PTH112
@@ -80,6 +79,14 @@ def workload_of(
     raise SystolaError(
         f"the workload is {quote(name)}; give a file, a built-in name, or MxKxN as in 8x64x32"
     )
+
+
+def _built_in(name: str, texts: Texts) -> str | None:
+    """With no length, a name such as `bert_base` may stand for any part of that transformer."""
+    if name in TRANSFORMERS:
+        return name
+    known = (*NETWORKS, *TRANSFORMERS) if any(map(texts.get, TOKENS)) else NETWORKS
+    return next((x for x in known if plain(x) == plain(name)), None)
 
 
 def _size(texts: Texts, *fields: str) -> int:
