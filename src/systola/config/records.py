@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import cache, wraps
 from operator import attrgetter
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
@@ -98,10 +98,13 @@ def build(
         else:
             tree[key] = value
     for section, changes in changed.items():
+        kind: Any = record.model_fields[section].annotation
+        if get_origin(kind) is dict:  # Such as a device's peaks.
+            tree[section] = tree.get(section, {}) | changes
+            continue
         # As text, true differs from 1, and a list can be a key.
         known, recipe = {} if known is None else known, (section, repr(changes))
         if recipe not in known:
-            kind: Any = record.model_fields[section].annotation
             before = tree.get(section)
             known[recipe] = _checked(kind, (vars(before) if before else {}) | changes, section)
         tree[section] = known[recipe]
