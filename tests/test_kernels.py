@@ -15,3 +15,9 @@ def test_division_extremes_and_sorting_are_pythons():
     numbers = [-(2**52), -7, -6, -1, 1, 2, 6, 7, 2**52 + 1]
     for a, b in product([0, *numbers], numbers):
         assert compiled(a, b) == arithmetic(a, b)
+
+
+def test_a_kernel_can_be_called_with_other_types():
+    compiled = Kernel(arithmetic, allocates=True).compiled("mixed")
+    assert compiled(7, 2) == arithmetic(7, 2)
+    assert compiled(7.5, 2)[:2] == (3.0, 1.5)

@@ -63,7 +63,13 @@ def test_reference_has_the_documented_keys():
         },
         "technology": {"node": "45nm"},
         "schedule": {"fusion": True, "keep_weights": False},
-        "software": {"layer_us": 0, "result_ns": 0, "efficiency": 1, "kv_reread_gb_s": None},
+        "software": {
+            "layer_us": 0,
+            "result_ns": 0,
+            "language_result_ns": 0,
+            "efficiency": 1,
+            "kv_reread_gb_s": None,
+        },
         "system": {"chips": 1, "link_gb_s": 50.0, "link_latency_us": 2.0, "parallelism": "auto"},
     }
     assert (REFERENCE.peak_tops, REFERENCE.ridge_ops_per_byte) == (0.512, 32)

@@ -56,6 +56,20 @@ def test_only_a_new_token_fetches_the_cache_again(model):
     assert added(again, load_workload("gpt2", decode=100), "roofline") == 0
 
 
+def test_only_a_language_model_pays_for_its_own_runtime(model):
+    costs = [{f"software.{key}": 0.25} for key in ("language_result_ns", "result_ns")]
+    for tokens in ({"prefill": 9}, {"decode": 9}, {"prefill": 9, "generate": 5}):
+        workload = load_workload(model, **tokens)
+        assert added(costs[0], workload) == added(costs[1], workload) > 0
+    assert added(costs[0], network()) == 0
+
+
+def test_the_newer_gpu_is_the_quicker_on_images():
+    workload = load_workload("resnet18", batch=63)
+    a100, h100 = (NPU(NPUConfig.load(x)).estimate(workload).totals for x in ("a100", "h100"))
+    assert h100.latency_s < a100.latency_s
+
+
 def test_the_textbook_has_no_software():
     assert added({"software": COSTS}, network(), "textbook") == 0
 

@@ -14,7 +14,7 @@ from cases import (
 )
 
 from systola import NPU, NPUConfig, SystolaError, kernels, load_workload
-from systola.kernels import references
+from systola.kernels import arena
 from systola.model.estimate import NOTHING_FITS
 from systola.model.search import running
 from systola.studies.sweep.evaluate import Study, evaluate, is_worth_compiling
@@ -117,10 +117,10 @@ def test_a_report_and_its_advice_are_the_same_from_the_compiled_search(monkeypat
 
 def test_the_kernel_gets_more_room_when_it_runs_out(monkeypatch):
     study = Study((load_workload("resnet18"),), (1,), NPUConfig.load("edge"))
-    monkeypatch.setattr(references, "FIRST_ARENA_BYTES", 1024)
-    monkeypatch.setattr(references, "_arenas", [])
+    monkeypatch.setattr(arena, "FIRST_ARENA_BYTES", 1024)
+    monkeypatch.setattr(arena, "_arenas", [])
     assert evaluate(study, [{}], compiled=True).equals(evaluate(study, [{}], compiled=False))
-    assert len(references._arenas[0][0]) > 1024
+    assert len(arena._arenas[0][0]) > 1024
 
 
 def test_a_large_sweep_compiles_even_if_its_work_is_small():

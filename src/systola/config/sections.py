@@ -116,12 +116,14 @@ class Schedule(Record):
 class Software(Record):
     layer_us: Annotated[float, Field(ge=0, le=1e7), NotBool] = 0.0
     result_ns: Annotated[float, Field(ge=0, le=1e6), NotBool] = 0.0
+    language_result_ns: Annotated[float, Field(ge=0, le=1e6), NotBool] = 0.0
     efficiency: Annotated[float, Field(ge=0.01, le=1), NotBool] = 1.0
     kv_reread_gb_s: Annotated[Rate | None, Derivable] = None
 
     @property
     def is_free(self) -> bool:
-        return not (self.layer_us or self.result_ns or self.kv_reread_gb_s or self.efficiency < 1)
+        times = self.layer_us or self.result_ns or self.language_result_ns
+        return not (times or self.kv_reread_gb_s or self.efficiency < 1)
 
 
 class System(Record):

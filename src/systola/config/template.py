@@ -51,6 +51,7 @@ COMMENTS = {
     "schedule.keep_weights": "whether weights that fit stay in SRAM from run to run",
     "software.layer_us": "the cost of starting each layer, and each exchange between chips",
     "software.result_ns": "a further cost for each value that a layer produces",
+    "software.language_result_ns": "the same, but only in a model with a KV cache",
     "software.efficiency": "the share of the peak that the largest products reach",
     "software.kv_reread_gb_s": "if set, each query head fetches the KV cache again, this fast",
     "system.chips": "equal chips that share one workload",

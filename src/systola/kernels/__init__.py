@@ -44,7 +44,7 @@ class Kernel(Generic[P, R]):
         return self._interpreted_s > PATIENCE_S
 
     def compiled(self, variant: str = "") -> Callable[P, R]:
-        """Return the compiled function. Each set of argument types needs its own `variant`."""
+        """Return the compiled function. Each `variant` of argument types is cached apart."""
         dispatcher = self._dispatcher(variant)
 
         def call(*arguments: Any) -> Any:
@@ -60,7 +60,7 @@ class Kernel(Generic[P, R]):
         """
         from numba import intp, typeof
 
-        from systola.kernels.references import in_arena
+        from systola.kernels.arena import in_arena
 
         with interrupts(wait=False):
             entry = self._dispatcher(_TRUSTING).compile((intp, intp, typeof(arguments)))
@@ -73,7 +73,7 @@ class Kernel(Generic[P, R]):
 
     def packed(self, value: Any) -> Any:
         """Return an argument as `compiled_for` takes it: a list of tuples becomes an array."""
-        from systola.kernels.references import Rows
+        from systola.kernels.rows import Rows
 
         return Rows(value, self._by_address) if isinstance(value, list) else value
 

@@ -21,15 +21,15 @@ from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
+from systola.kernels.arena import open_arena
 from systola.kernels.references import (
     ADDRESS,
     Classes,
     constructor,
-    frozen,
     lender,
     like,
-    open_arena,
 )
+from systola.kernels.rows import frozen
 from systola.kernels.substitutes import PlainDivisions, extreme, plain_counting, sorted_in_place
 
 INLINED_CODE_BYTES = 1500
@@ -127,6 +127,9 @@ class Unit:
         return like(function, cache(lambda *kinds: self._translated(function, kinds)))
 
     def _translated(self, function: Any, kinds: tuple[Any, ...]) -> Any:
+        if self._library._finalized:  # The kernel is now called with other types.
+            earlier, self._library = self._library, _Unfinished(self._library.codegen, "kernel")
+            self._library.add_linking_library(earlier)
         named = self._named_by(function)
         names = function.__globals__ | {name: self._stand_in(x) for name, x in named.items()}
         copy = FunctionType(function.__code__, names, None, function.__defaults__)

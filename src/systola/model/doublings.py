@@ -117,14 +117,16 @@ def _changes(config: NPUConfig, workload: Workload) -> Iterator[Change]:
 
 
 def _software_changes(config: NPUConfig) -> Iterator[Change]:
-    costs = config.software
-    for what, verb, key, given, better in (
-        ("cost of a layer", "Halving", "layer_us", costs.layer_us, costs.layer_us / 2),
-        ("cost of a result", "Halving", "result_ns", costs.result_ns, costs.result_ns / 2),
-        ("KV cache's fetch", "Sharing", "kv_reread_gb_s", costs.kv_reread_gb_s, "auto"),
+    for what, key in (
+        ("cost of a layer", "layer_us"),
+        ("cost of a result", "result_ns"),
+        ("cost of a result", "language_result_ns"),
     ):
-        if given:
-            yield Change(what, verb, {f"software.{key}": better}, ("software",))
+        if given := getattr(config.software, key):
+            yield Change(what, "Halving", {f"software.{key}": given / 2}, ("software",))
+    if config.software.kv_reread_gb_s:
+        once: dict[str, object] = {"software.kv_reread_gb_s": "auto"}
+        yield Change("KV cache's fetch", "Sharing", once, ("software",))
 
 
 def _compared(change: Change, batch: int, old: Totals, new: Totals) -> Doubling:

@@ -24,10 +24,12 @@ def software_cycles(config: NPUConfig, machine: Machine, workload: Workload) -> 
     software = config.software
     if software.is_free:
         return [0] * len(workload.layers)
-    launch, per_result = launch_cycles(config), software.result_ns * config.clock_ghz
+    network = network_of(workload, narrow_kinds(machine))
+    has_cache = any(shape.b.role == KV for shape in network.shapes)
+    result_ns = software.result_ns + software.language_result_ns * has_cache
+    launch, per_result = launch_cycles(config), result_ns * config.clock_ghz
     per_mac = (1 / software.efficiency - 1) / multipliers(machine)
     per_kv_bit = config.clock_ghz / (8 * software.kv_reread_gb_s) if software.kv_reread_gb_s else 0
-    network = network_of(workload, narrow_kinds(machine))
     by_shape = [
         launch
         + ceil(

@@ -17,7 +17,7 @@ CYCLE_KEYS = ("dispatch_us", "dram.efficiency", "dram.latency_ns", "vector.lanes
 NETWORK_KEYS = ("dispatch_us", "software.result_ns", "software.layer_us", "dram.efficiency")
 TOKEN_KEYS = (
     "software.kv_reread_gb_s",
-    "software.result_ns",
+    "software.language_result_ns",
     "software.layer_us",
     "software.efficiency",
 )
@@ -70,8 +70,9 @@ def added_cost(chip: Chip, key: str) -> Callable[[float], float | None] | None:
     if isinstance(chip, Device):
         return None
     lane_ns, dram_gb_s = 1 / (chip.vector_lanes * chip.clock_ghz), chip.dram_peak_gb_s
+    if key.endswith("result_ns"):
+        return lambda amount: min(1e6, 16 * lane_ns * amount)
     costs: dict[str, Callable[[float], float | None]] = {
-        "software.result_ns": lambda amount: min(1e6, 16 * lane_ns * amount),
         "software.efficiency": lambda amount: max(0.01, 1 / (1 + amount / 4)),
         "software.kv_reread_gb_s": lambda x: min(1e9, max(0.001, dram_gb_s / x)) if x else None,
     }
