@@ -15,6 +15,8 @@ def main() -> int:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # Pydantic would otherwise read every installed package's metadata, in search of plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # Polars would otherwise keep what it has freed, which after a large sweep is 200 MB.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
     try:
         from systola import cli
 

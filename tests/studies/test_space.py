@@ -54,3 +54,13 @@ def test_designs_are_numbered_as_nested_loops():
     assert [tuple(space.point(at).values()) for at in range(space.size)] == expected
     assert space.frame(range(space.size)).drop("design").rows() == expected
     assert [space.index(at) for at in product(range(3), range(2), range(2))] == list(range(12))
+
+
+def test_designs_that_differ_only_in_their_memories_are_listed_together():
+    space = Space.of(
+        {"sram.size_kib": "64,128,256", "array.rows": "4:16:4", "dram.latency_ns": "5,9"}
+    )
+    listed = list(space.listed(6))
+    assert sorted(listed) == list(range(24)) == list(space.listed(48))
+    rows = [space.point(at)["array.rows"] for at in listed]
+    assert rows == [x for x in (4, 8, 12, 16) for _ in range(6)]

@@ -77,6 +77,7 @@ def ceil_div(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor)
 
 
+@lru_cache(maxsize=4096)
 def exact(value: float) -> Fraction:
     """Return the decimal that was typed, so that 0.1 ns × 10 GHz is one cycle and not more."""
     return Fraction(repr(value))

@@ -111,7 +111,7 @@ def answer(
                 seed = question.search["seed"]
                 search(space, goals, designs, seed, lambda at: pieces.evaluate(at).collect())
             else:
-                pieces.evaluate(space.listed())
+                pieces.evaluate(space.listed(pieces.size_for(designs)))
         report("finding the front", 1)
         rows = mark_front(store.scan(range(pieces.count)), goals, space.keys)
         found = question.answered(_by_design(rows.collect(engine="streaming")))
@@ -143,8 +143,11 @@ class _Pieces:
         self._designs, self._progress = designs, progress
         self.count = self._done = 0
 
+    def size_for(self, designs: int) -> int:
+        return min(max(designs // PIECES, self._least), MAX_PIECE)
+
     def evaluate(self, indices: Sequence[int] | pl.Series) -> pl.LazyFrame:
-        size = min(max(len(indices) // PIECES, self._least), MAX_PIECE)
+        size = self.size_for(len(indices))
         starts = range(0, len(indices), size)
         numbers = range(self.count, self.count + len(starts))
         self.count = numbers.stop

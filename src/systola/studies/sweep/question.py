@@ -146,7 +146,9 @@ class Question:
         return self.scorer.scored(piece, self.space.keys, self.study.config, self.study.objective)
 
     def answered(self, table: pl.DataFrame) -> "Answer":
-        caveats = self._caveats(table)
+        # An eager filter would first copy the whole table into one piece.
+        fronts = table.lazy().filter(pl.any_horizontal(pl.selectors.ends_with("pareto")))
+        caveats = self._caveats(fronts.collect(engine="streaming"))
         if NODE in self.vary:
             table = table.with_columns(pl.col(NODE).replace({x: portable(x) for x in self.nodes}))
         if caveats.unmodelled:

@@ -86,13 +86,15 @@ class Space:
         columns = zip(self._columns, self._strides, strict=True)
         return pl.DataFrame([designs, *(c.gather(designs // s % len(c)) for c, s in columns)])
 
-    def listed(self) -> pl.Series:
-        """Return all designs, in an order in which the memories change fastest.
+    def listed(self, piece: int) -> range | pl.Series:
+        """Return all designs, so that those which differ only in their memories share a piece.
 
-        Designs that differ only in those share most of their searches.
+        Such designs share most of their searches.
         """
-        place, designs = pl.int_range(self.size, eager=True), pl.Series([0])
-        axes = zip(self.keys, map(len, self.values), self._strides, strict=True)
+        axes = list(zip(self.keys, map(len, self.values), self._strides, strict=True))
+        if all(2 * n * stride <= piece for key, n, stride in axes if key.startswith(MEMORY_KEYS)):
+            return range(self.size)
+        place, designs = pl.int_range(0, self.size, eager=True), pl.Series([0])
         for _, length, stride in sorted(axes, key=lambda x: x[0].startswith(MEMORY_KEYS))[::-1]:
             place, designs = place // length, designs + place % length * stride
         return designs
