@@ -11,7 +11,7 @@ from dis import get_instructions
 from functools import cache, partial
 from inspect import isfunction
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 from numba import types
 from numba.core import typed_passes, untyped_passes
@@ -32,8 +32,15 @@ from systola.kernels.references import (
 from systola.kernels.rows import frozen
 from systola.kernels.substitutes import PlainDivisions, extreme, plain_counting, sorted_in_place
 
-INLINED_CODE_BYTES = 1500
-"""A function with less bytecode than this, what it inlines included, is always inlined."""
+
+class _Effort(NamedTuple):
+    inlined_bytes: int
+    """A function with less bytecode than this, what it inlines included, is always inlined."""
+    llvm_level: int
+
+
+EFFORTS = {True: _Effort(1500, 2), False: _Effort(300, 1)}
+"""By whether a kernel allocates. The others spend their time in loops, and gain nothing by more."""
 
 
 class _Unfinished(JITCodeLibrary):
@@ -90,8 +97,23 @@ def _optimise(library: Any, allocates: bool) -> None:
         is_shared = function.linkage.name == "linkonce_odr" or function.name.startswith("NRT_")
         if is_shared and not function.is_declaration:
             function.linkage = "internal"
-    passes, builder = library.codegen._module_pass_manager(opt=2)
+    passes, builder = library.codegen._module_pass_manager(opt=EFFORTS[allocates].llvm_level)
     passes.run(module, builder)
+
+
+def _compile(*arguments: Any) -> Any:
+    was_collecting = gc.isenabled()
+    gc.disable()  # It would take a sixth of the time, and find little.
+    try:
+        return compile_extra(*arguments)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+# CPython maps and unmaps a small piece of its stack whenever a call crosses the end of one, which
+# takes a fifth of the time of so deep a recursion. A large frame gets a piece with room to spare.
+_compile.__code__ = _compile.__code__.replace(co_stacksize=2**16)
 
 
 class Unit:
@@ -138,15 +160,7 @@ class Unit:
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.forceinline = self._inlined_bytes(function) > 0
         contexts = cpu_target.typing_context, cpu_target.target_context
-        was_collecting = gc.isenabled()
-        gc.disable()  # It would take a sixth of the time, and find little.
-        try:
-            result = compile_extra(
-                *contexts, copy, kinds, None, flags, {}, self._library, _Pipeline
-            )
-        finally:
-            if was_collecting:
-                gc.enable()
+        result = _compile(*contexts, copy, kinds, None, flags, {}, self._library, _Pipeline)
 
         def emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
             return context.call_internal(builder, result.fndesc, call, values)
@@ -171,7 +185,7 @@ class Unit:
         if function not in self._sizes:
             called = filter(_is_ours, self._named_by(function).values())
             size = len(function.__code__.co_code) + sum(map(self._inlined_bytes, called))
-            self._sizes[function] = size * (size < INLINED_CODE_BYTES)
+            self._sizes[function] = size * (size < EFFORTS[self._allocates].inlined_bytes)
         return self._sizes[function]
 
 
