@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self, cast
 
@@ -36,6 +37,7 @@ FORMAT = 1
 SHAPE = r"\s*(\d+)\s*[xX×]\s*(\d+)\s*"
 
 
+@lru_cache(maxsize=64)
 def _one_line(text: str) -> str:
     """Keep text safe to show in a terminal or a comment."""
     line = " ".join(text.split())
@@ -254,6 +256,7 @@ class NPUConfig(Record):
         return depth * BITS[self.activation_dtype]
 
     @property
+    @of_sections("array")
     def _edge_bits(self) -> int:
         """The wider of the array's left and top edges."""
         rows, cols = self.array.rows, self.array.cols

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from difflib import get_close_matches
-from functools import cache, wraps
+from functools import cache, lru_cache, wraps
 from operator import attrgetter
 from pathlib import PurePath
 from typing import Any, TypeVar, get_origin
@@ -55,7 +55,7 @@ def flatten(
 ) -> Iterator[tuple[str, object]]:
     """Yield nested or dotted `values` under their proper spelling among `keys`."""
     for name, value in values.items():
-        key = section + str(name).strip().lower().replace("-", "_")
+        key = section + _spelt(name)
         if key in keys:
             yield key, _plain(value)
             continue
@@ -65,6 +65,11 @@ def flatten(
         if not isinstance(value, Mapping):
             raise SystolaError(f"{key} is a section, not a key; set one of {', '.join(members)}")
         yield from flatten(value, keys, f"{key}.")
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _spelt(name: object) -> str:
+    return str(name).strip().lower().replace("-", "_")
 
 
 def unique(pairs: Iterator[tuple[str, object]]) -> dict[str, object]:

@@ -69,6 +69,14 @@ def steps_of(tiling: Tiling) -> int:
     return output_tiles_of(tiling) * tiling.k.tiles
 
 
+def is_same(one: Tiling, other: Tiling) -> bool:
+    """Compiled code cannot compare cuts with `==`."""
+    for a, b in ((one.g, other.g), (one.m, other.m), (one.k, other.k), (one.n, other.n)):
+        if a.full != b.full or a.last != b.last or a.tiles != b.tiles or a.runs != b.runs:
+            return False
+    return one.m_outer == other.m_outer and one.held == other.held
+
+
 def kinds(cut: Cut) -> tuple[tuple[Piece, int], tuple[Piece, int]]:
     """Return both kinds of tile, and how many there are of each: of the first, perhaps none.
 

@@ -7,9 +7,9 @@ from systola.model.cost.ideal import ideal_cycles
 from systola.model.cost.job import Job, job_of
 from systola.model.cost.schedule import schedule_cycles
 from systola.model.cost.shape import ATTENTION, Shape
-from systola.model.cost.tiling import Tiling
+from systola.model.cost.tiling import Tiling, is_same
 from systola.model.search.attention import attention_ideal_cycles
-from systola.model.search.choice import Choice
+from systola.model.search.choice import Choice, repriced
 from systola.model.search.ladder import shortened
 from systola.model.search.mapper import Aim, choice_of
 from systola.model.search.network import Network
@@ -74,10 +74,14 @@ def piece_choice(machine: Machine, job: Job, aim: Aim, choice: Choice, steps: in
     """Return the cost of a piece of so many steps, in the tiles of a whole one."""
     if steps == job.stripe_steps:
         return choice
-    g, m, k, n, m_outer, held = choice.tiling
-    tiling = Tiling(g, shortened(job, m, steps), k, n, m_outer, held)
+    tiling = _piece_tiling(job, choice, steps)
     cycles = schedule_cycles(machine, job, tiling)
     return choice_of(machine, job, aim, tiling, cycles, choice.granules)
+
+
+def _piece_tiling(job: Job, choice: Choice, steps: int) -> Tiling:
+    g, m, k, n, m_outer, held = choice.tiling
+    return Tiling(g, shortened(job, m, steps), k, n, m_outer, held)
 
 
 def shorter_piece(
@@ -87,8 +91,17 @@ def shorter_piece(
     whole, choice = min(work.stripes.steps, work.stripes.total), work.choice
     question = Question(work.shape, aim.objective, work.resident, whole, steps)
     at = recalled(searches, question, choice.granules)
+    known = searches.answers[at].choice if at >= 0 else choice
     if at >= searches.own_from:
-        return searches.answers[at].choice
-    piece = piece_choice(machine, job_of_work(machine, network, work), aim, choice, steps)
+        return known
+    job = job_of_work(machine, network, work)
+    if (
+        at >= 0
+        and known.ways == choice.ways
+        and is_same(known.tiling, _piece_tiling(job, choice, steps))
+    ):
+        piece = repriced(aim.prices, known, choice.granules)
+    else:
+        piece = piece_choice(machine, job, aim, choice, steps)
     remember(searches, question, choice.granules, piece)
     return piece
