@@ -101,4 +101,6 @@ def plain_counting(library: Any) -> Any:
         builder.store(count, change.args[0])
         builder.ret(count)
         define(module, change)
+    for function in module.functions:
+        function.attributes.discard("noinline")
     return binding.parse_assembly(str(module))

@@ -109,8 +109,14 @@ def best_tail(
     machine: Machine, network: Network, aim: Aim, searches: Searches, start: int, kept: int
 ) -> Tail:
     best, objective = Tail(0, 0.0, Stay(start, 0, kept)), aim.objective
-    for at in range(len(network.thresholds)):
-        stay = Stay(start, network.thresholds[at], kept)
+    largest, thresholds = 0, network.thresholds
+    for tensor in range(len(network.tensors)):
+        life = network.tensors[tensor]
+        largest = max(largest, life.elements if life.first >= start else 0)
+    for at in range(len(thresholds)):
+        stay = Stay(start, thresholds[at], kept)
+        if at + 1 < len(thresholds) and largest <= thresholds[at + 1]:
+            continue  # The next keeps the same tensors.
         room = room_of(machine, network, stay, aim.free_granules)
         if room.least_free < 0:
             continue
