@@ -36,11 +36,14 @@ from systola.kernels.substitutes import PlainDivisions, extreme, plain_counting,
 class _Effort(NamedTuple):
     inlined_bytes: int
     """A function with less bytecode than this, what it inlines included, is always inlined."""
-    llvm_level: int
+    llvm_level: int | None
+    """None for Numba's own two rounds of passes."""
 
 
-EFFORTS = {True: _Effort(1500, 2), False: _Effort(300, 1)}
-"""By whether a kernel allocates. The others spend their time in loops, and gain nothing by more."""
+SMALL_KERNEL = _Effort(10**9, None)
+"""One that passes nothing by address is a few loops, which take all this to be vectorised."""
+LARGE_KERNELS = {True: _Effort(1500, 2), False: _Effort(300, 1)}
+"""By whether one allocates. More effort makes them slower to compile, and no quicker to run."""
 
 
 class _Unfinished(JITCodeLibrary):
@@ -88,7 +91,7 @@ class _Pipeline(CompilerBase):
         return [manager]
 
 
-def _optimise(library: Any, allocates: bool) -> None:
+def _optimise(library: Any, allocates: bool, llvm_level: int | None) -> None:
     """Only the entry is called from outside, so LLVM may change or drop any other function."""
     module = library._final_module
     if allocates:
@@ -97,8 +100,11 @@ def _optimise(library: Any, allocates: bool) -> None:
         is_shared = function.linkage.name == "linkonce_odr" or function.name.startswith("NRT_")
         if is_shared and not function.is_declaration:
             function.linkage = "internal"
-    passes, builder = library.codegen._module_pass_manager(opt=EFFORTS[allocates].llvm_level)
-    passes.run(module, builder)
+    if llvm_level is None:
+        JITCodeLibrary._optimize_final_module(library)
+    else:
+        passes, builder = library.codegen._module_pass_manager(opt=llvm_level)
+        passes.run(module, builder)
 
 
 def _compile(*arguments: Any) -> Any:
@@ -120,6 +126,7 @@ class Unit:
     def __init__(self, classes: Classes, *, allocates: bool) -> None:
         self._classes, self._allocates = classes, allocates
         self._library = _Unfinished(cpu_target.target_context.codegen(), "kernel")
+        self._effort = LARGE_KERNELS[allocates] if classes else SMALL_KERNEL
         self._sizes: dict[Any, int] = {}
         self._stand_in = cache(self._new_stand_in)
 
@@ -129,7 +136,9 @@ class Unit:
         def emit(context: Any, *_: Any) -> None:
             whole = context.active_code_library
             whole.add_linking_library(self._library)
-            whole._optimize_final_module = partial(_optimise, whole, self._allocates)
+            whole._optimize_final_module = partial(
+                _optimise, whole, self._allocates, self._effort.llvm_level
+            )
 
         @intrinsic
         def link(_: Any) -> Any:
@@ -185,7 +194,7 @@ class Unit:
         if function not in self._sizes:
             called = filter(_is_ours, self._named_by(function).values())
             size = len(function.__code__.co_code) + sum(map(self._inlined_bytes, called))
-            self._sizes[function] = size * (size < EFFORTS[self._allocates].inlined_bytes)
+            self._sizes[function] = size * (size < self._effort.inlined_bytes)
         return self._sizes[function]
 
 
