@@ -118,7 +118,7 @@ class NPUConfig(Record):
 
     def varier(self) -> Callable[[Mapping[str, object]], Self]:
         """Return a quicker `replace` for many copies, which lack the `notes`."""
-        known: dict[object, Record] = {}
+        known: dict[object, object] = {}
         return lambda changes: build(type(self), self, dict(_settings(changes)), known)
 
     def given(self) -> dict[str, Any]:

@@ -86,7 +86,7 @@ def build(
     record: type[RecordT],
     base: Record | None,
     values: Mapping[str, object],
-    known: dict[object, Record] | None = None,
+    known: dict[object, object] | None = None,
 ) -> RecordT:
     """Return `base` with the dotted `values` put in, checked as a whole.
 
@@ -102,16 +102,14 @@ def build(
             changed.setdefault(section, {})[name] = value
         else:
             tree[key] = value
+    known = {} if known is None else known
     for section, changes in changed.items():
-        kind: Any = record.model_fields[section].annotation
-        if get_origin(kind) is dict:  # Such as a device's peaks.
-            tree[section] = tree.get(section, {}) | changes
-            continue
         # As text, true differs from 1, and a list can be a key.
-        known, recipe = {} if known is None else known, (section, repr(changes))
-        if recipe not in known:
-            before = tree.get(section)
-            known[recipe] = _checked(kind, (vars(before) if before else {}) | changes, section)
+        if (recipe := (section, repr(changes))) not in known:
+            kind: Any = record.model_fields[section].annotation
+            merged = dict(tree.get(section, {})) | changes
+            is_table = get_origin(kind) is dict  # Such as a device's peaks.
+            known[recipe] = merged if is_table else _checked(kind, merged, section)
         tree[section] = known[recipe]
     return _checked(record, tree)
 

@@ -142,9 +142,9 @@ def second_rows(machine: Machine, job: Job, groups: int, m: int, n: int) -> tupl
 
 def second_move(machine: Machine, job: Job, alignment: int, groups: int, m: int, n: int) -> Move:
     shape, bits = job.shape, machine.bits[ACTIVATION]
-    rows, row_bytes = second_rows(machine, job, groups, m, n)
-    if job.resident & SECOND or not rows:
+    if job.resident & SECOND or shape.second_rows == NO_SECOND:
         return NO_MOVE
+    rows, row_bytes = second_rows(machine, job, groups, m, n)
     if shape.window_sizes:
         return _rows(machine, rows, rows, row_bytes, 1)
     touch = rows_touch(shape.second, bits, groups * n, shape.groups * shape.n)

@@ -91,10 +91,7 @@ def traffic_of(machine: Machine, job: Job, tiling: Tiling) -> Traffic:
                 times = g_times * n_times * m_times
                 if times:
                     tile = g.size, m.size, n.size
-                    if job.shape.second_rows:
-                        second = more(
-                            second, second_move(machine, job, second_aligned, *tile), times
-                        )
+                    second = more(second, second_move(machine, job, second_aligned, *tile), times)
                     c = more(c, c_move(machine, job, c_aligned, *tile), times)
     (a, b), (a_passes, b_passes) = operand_traffic(machine, job, tiling), load_passes(tiling)
     return Traffic(more(NO_MOVE, a, a_passes), more(NO_MOVE, b, b_passes), second, constants, c)

@@ -114,8 +114,7 @@ def output_of(machine: Machine, job: Job, tiling: Tiling, depths: int) -> Output
                     tile = g.size, m.size, n.size
                     drain = drain_cycles(machine, job, *tile)
                     store = c_move(machine, job, c_aligned, *tile).beats
-                    if shape.second_rows:
-                        second = second_move(machine, job, second_aligned, *tile).beats
+                    second = second_move(machine, job, second_aligned, *tile).beats
                     terms = compute_terms(machine, job, g.size, m, n.size)
                     full = full if drains else terms
                     steps, folds = steps + times * terms[0], folds + times * terms[1]

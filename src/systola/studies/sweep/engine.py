@@ -109,7 +109,13 @@ def answer(
                 from systola.studies.sweep.search import search
 
                 seed = question.search["seed"]
-                search(space, goals, designs, seed, lambda at: pieces.evaluate(at).collect())
+                search(
+                    space,
+                    goals,
+                    designs,
+                    seed,
+                    lambda at: store.scan(pieces.evaluate(at)).collect(),
+                )
             else:
                 pieces.evaluate(space.listed(pieces.size_for(designs)))
         report("finding the front", 1)
@@ -146,7 +152,8 @@ class _Pieces:
     def size_for(self, designs: int) -> int:
         return min(max(designs // PIECES, self._least), MAX_PIECE)
 
-    def evaluate(self, indices: Sequence[int] | pl.Series) -> pl.LazyFrame:
+    def evaluate(self, indices: Sequence[int] | pl.Series) -> range:
+        """Return the numbers of the pieces in which the store now has these designs."""
         size = self.size_for(len(indices))
         starts = range(0, len(indices), size)
         numbers = range(self.count, self.count + len(starts))
@@ -165,7 +172,7 @@ class _Pieces:
         for piece in self._runner(missing()):
             self._store.add(awaited.popleft(), piece)
             self._advance(len(piece))
-        return self._store.scan(numbers)
+        return numbers
 
     def _advance(self, designs: int) -> None:
         self._done += designs
